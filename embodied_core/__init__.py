@@ -1,0 +1,1 @@
+"""The method. Nothing in this package imports Ray."""

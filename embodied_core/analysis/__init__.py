@@ -1,0 +1,1 @@
+"""Queries over a run, and its report."""

@@ -1,0 +1,1 @@
+"""Labelled files, metrics and calibration."""

@@ -1,0 +1,1 @@
+"""Labels from dependency patterns, from an LLM and from annotators."""

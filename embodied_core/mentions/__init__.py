@@ -1,0 +1,1 @@
+"""Finding body-part mentions, and the reasons to exclude one."""

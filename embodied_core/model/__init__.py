@@ -1,0 +1,1 @@
+"""The embodied emotion classifier (EEC): input, network, training, export and inference."""

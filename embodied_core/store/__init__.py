@@ -1,0 +1,1 @@
+"""The run folder: schemas, atomic shards, fingerprints and the lock."""
