@@ -1,6 +1,9 @@
 """One training trial on Ray Train."""
 
 import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -8,28 +11,40 @@ from typing import Any
 import ray
 from pyarrow.fs import FSSpecHandler, PyFileSystem
 from ray import train
-from ray.train.torch import TorchTrainer, get_device
 
 from embodied_core.model.data import TrainingData
+from embodied_core.model.folder import INFO, OUTCOME, resolve
 from embodied_core.model.settings import TrainSettings
 from embodied_core.store import files
+from ray_jobs.progress import progress
 from ray_jobs.session import cluster_count, worker_errors
 
-OUTCOME = "outcome.json"
 _RESTARTS = 3
+_PROGRESS = "progress.json"
 
 
-def run_trial(data: TrainingData, settings: TrainSettings, folder: str, *, workers: int | None = None) -> str:
-    """Trains, or resumes, and gives the folder that holds the weights and `outcome.json`.
+def trial_key(data: TrainingData, settings: TrainSettings) -> str:
+    """Stands for the rows, the settings and the starting weights, so no other run's checkpoint is ever found."""
+    fs, start = files.locate(resolve(settings.encoder))
+    versions = sorted(map(files.file_version, fs.find(start, maxdepth=1, detail=True).values()))
+    known_id = (files.read_json(f"{resolve(settings.encoder)}/{INFO}") or {}).get("id")
+    return files.fingerprint(data.digest, asdict(settings), known_id or versions)
 
-    The folder's name stands for the data and the settings, so no other run's checkpoint is ever found.
-    """
-    start = files.locate(settings.encoder)
-    versions = sorted(map(files.file_version, start[0].find(start[1], 1, detail=True).values()))
-    name = files.fingerprint(data.digest(), asdict(settings), versions)
-    trial = f"{files.absolute(folder)}/{name}"
+
+def run_trial(
+    data: TrainingData,
+    settings: TrainSettings,
+    folder: str,
+    *,
+    workers: int | None = None,
+    title: str = "Train",
+) -> str:
+    """Trains, or resumes, and gives the folder that holds the weights and `outcome.json`."""
+    trial = f"{files.absolute(folder)}/{trial_key(data, settings)}"
     if files.exists(f"{trial}/{OUTCOME}"):
         return trial
+    from ray.train.torch import TorchTrainer  # imports torch, which a finished trial does not need
+
     gpus = cluster_count("GPU")
     workers = workers or gpus or 1
     threads = 1 if gpus else max(1, min(_largest_node(), cluster_count("CPU") // workers))
@@ -52,10 +67,28 @@ def run_trial(data: TrainingData, settings: TrainSettings, folder: str, *, worke
             failure_config=train.FailureConfig(max_failures=_RESTARTS),
         ),
     )
-    with worker_errors():
+    with worker_errors(), _showing_progress(title, trial):
         trainer.fit()
     files.remove(f"{trial}/checkpoints")
     return trial
+
+
+@contextmanager
+def _showing_progress(title: str, trial: str) -> Iterator[None]:
+    """Ray Train reports only at checkpoints, so the first worker also notes its step in a small file."""
+    done = threading.Event()
+
+    def follow() -> None:
+        while not done.wait(1):
+            with suppress(OSError):
+                update(files.read_json(f"{trial}/{_PROGRESS}") or 0)
+
+    with progress(title, 1) as update:
+        threading.Thread(target=follow, daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
 
 
 def _largest_node() -> int:
@@ -64,6 +97,7 @@ def _largest_node() -> int:
 
 def _train_worker(config: dict[str, Any]) -> None:
     import torch
+    from ray.train.torch import get_device
 
     from embodied_core.model.trial import Trial
 
@@ -76,8 +110,7 @@ def _train_worker(config: dict[str, Any]) -> None:
     first_step = loop.step
     for step in trial.run():
         if loop.rank == 0 and (step % 10 == 0 or loop.epoch_ended):
-            status = {"step": step, "steps": loop.total_steps, "epochs": loop.history}
-            files.write_json(f"{config['trial']}/progress.json", status)
+            files.write_json(f"{config['trial']}/{_PROGRESS}", step / loop.total_steps)
         if step < loop.total_steps and (loop.epoch_ended or step % trial.settings.checkpoint_steps == 0):
             with tempfile.TemporaryDirectory() as scratch:
                 if loop.rank == 0:

@@ -1,15 +1,18 @@
 """The labelled rows behind the bundled classifier."""
 
-from dataclasses import replace
+from dataclasses import astuple, replace
 from pathlib import Path
 
 import numpy as np
 from scipy.special import expit
 
 from embodied_core.evaluation.labelled import read_labelled, sentence_key
-from embodied_core.mentions.mention import Example
+from embodied_core.mentions.mention import NEUTRAL, Example, Mention
 from embodied_core.model.data import TrainingData, targets
 from embodied_core.model.screen import Screen
+from embodied_core.store.files import fingerprint
+from embodied_core.store.run import Run
+from embodied_core.store.shards import as_mentions, kept, read_shard
 
 PLAIN_BELOW = 0.04
 PLAIN_SHARE_KEPT = 0.2
@@ -24,10 +27,14 @@ def emotions_only(data: Path, split: str) -> list[Example]:
     return [replace(row, label=None) for row in read_labelled(data / "cheer-ekman" / f"{split}.json.gz")]
 
 
+def held_out_rows(data: Path) -> list[Example]:
+    names = ("model-dev", "model-test", "cheer-first-person-dev")
+    return [row for name in names for row in labelled(data, name)] + emotions_only(data, "dev")
+
+
 def labelled_rows(data: Path) -> TrainingData:
     dev = labelled(data, "model-dev") + labelled(data, "cheer-first-person-dev")
-    held_out = dev + labelled(data, "model-test") + emotions_only(data, "dev")
-    keys = {sentence_key(row.sentence) for row in held_out}
+    keys = {sentence_key(row.sentence) for row in held_out_rows(data)}
     gold = labelled(data, "cheer-first-person-train") + emotions_only(data, "train")
     weak = labelled(data, "model-train") + labelled(data, "model-train-enriched")
     gold, weak = ([row for row in rows if sentence_key(row.sentence) not in keys] for rows in (gold, weak))
@@ -45,3 +52,33 @@ def without_most_plain(rows: list[Example]) -> list[Example]:
         plain[inside] = expit(screen.logits([rows[index] for index in inside])) < PLAIN_BELOW
     dropped = plain & (p_embodied < 0.1) & (np.random.default_rng(0).random(len(rows)) > PLAIN_SHARE_KEPT)
     return [row for row, drop in zip(rows, dropped, strict=True) if not drop]
+
+
+def mention_key(mention: Mention) -> str:
+    """Names a mention without quoting it."""
+    return fingerprint(sentence_key(mention.before), mention.word.lower(), sentence_key(mention.after))[:12]
+
+
+def unlabelled_rows(data: Path, run: Run, known: TrainingData) -> list[Example]:
+    """The run's mentions, without the dev and test authors, repeats of their text, or rows that have a label."""
+    held_out = held_out_rows(data)
+    authors = {_author(row.id.split(":")[1]) for row in held_out if row.id.startswith("blogs:")}
+    barred = {sentence_key(text) for row in held_out for text in (row.sentence, *row.context)}
+    tables = [read_shard(url) for url in run.shards("mentions")]
+    for table in tables:
+        for doc_id, sentence in zip(table["doc_id"].to_pylist(), table["sentence"].to_pylist(), strict=True):
+            if _author(doc_id) in authors:
+                barred.add(sentence_key(sentence))
+    seen = set(map(mention_key, known.training))
+    rows = []
+    for mention in (mention for table in tables for mention in as_mentions(kept(table))):
+        key = mention_key(mention)
+        quotes_barred = any(len(text) > 40 and sentence_key(text) in barred for text in mention.context)
+        if key not in seen and sentence_key(mention.sentence) not in barred and not quotes_barred:
+            seen.add(key)
+            rows.append(Example(*astuple(mention), id=key, label=NEUTRAL))
+    return rows
+
+
+def _author(doc_id: str) -> str:
+    return doc_id.partition("-")[0]

@@ -6,20 +6,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
-from sklearn.metrics import f1_score, precision_recall_fscore_support
+from sklearn.metrics import precision_recall_fscore_support
 
-from embodied_core.mentions.mention import EMBODIED, NEUTRAL, Example
+from embodied_core.mentions.mention import EMBODIED, EMOTIONS, NEUTRAL, Example
 
 CALIBRATION_BINS = 10
 RESAMPLES = 2000
 
 
 def macro_f1(truth: ArrayLike, predicted: ArrayLike, axis: int = -1) -> Any:
-    """Over the two labels, along an axis, so that thousands of resamples are one call."""
-    truth, predicted = np.asarray(truth, bool), np.asarray(predicted, bool)
-    wrong = (truth != predicted).sum(axis)
-    right = [(truth & predicted).sum(axis), (~truth & ~predicted).sum(axis)]
-    return 50 * sum(2 * hits / np.maximum(2 * hits + wrong, 1) for hits in right)
+    return _classes_f1(np.asarray(truth, bool), np.asarray(predicted, bool), axis)
+
+
+def _classes_f1(truth: np.ndarray, predicted: np.ndarray, axis: int = -1) -> Any:
+    """scikit-learn's macro F1, but along an axis, so that thousands of resamples are one call."""
+    classes = np.union1d(truth, predicted)
+    hits = np.array([((truth == kind) & (predicted == kind)).sum(axis) for kind in classes])
+    sizes = np.array([(truth == kind).sum(axis) + (predicted == kind).sum(axis) for kind in classes])
+    return 100 * (2 * hits / np.maximum(sizes, 1)).sum(axis=0) / (sizes > 0).sum(axis=0)
 
 
 def label_scores(truth: ArrayLike, predicted: ArrayLike) -> dict[str, float]:
@@ -34,12 +38,32 @@ def label_scores(truth: ArrayLike, predicted: ArrayLike) -> dict[str, float]:
 
 def emotion_f1(examples: Sequence[Example], predicted: Sequence[str | None]) -> float:
     """Macro F1 over every row whose gold label is embodied, whatever label the model gave it."""
-    pairs = [
-        (example.emotion, emotion)
-        for example, emotion in zip(examples, predicted, strict=True)
-        if example.emotion
+    return float(_classes_f1(*_emotion_columns(examples, predicted)))
+
+
+def emotion_f1_interval(examples: Sequence[Example], predicted: Sequence[str | None]) -> list[float] | None:
+    return interval(_classes_f1, *_emotion_columns(examples, predicted))
+
+
+def emotion_scores(examples: Sequence[Example], predicted: Sequence[str | None]) -> list[dict[str, Any]]:
+    columns = precision_recall_fscore_support(
+        *_emotion_columns(examples, predicted), labels=range(len(EMOTIONS)), zero_division=0
+    )
+    return [
+        {
+            "emotion": emotion,
+            "rows": int(rows),
+            "precision": 100 * precision,
+            "recall": 100 * recall,
+            "f1": 100 * f1,
+        }
+        for emotion, precision, recall, f1, rows in zip(EMOTIONS, *columns, strict=True)
     ]
-    return 100 * float(f1_score(*zip(*pairs, strict=True), average="macro", zero_division=0))
+
+
+def _emotion_columns(examples: Sequence[Example], predicted: Sequence[str | None]) -> np.ndarray:
+    pairs = [(example.emotion, emotion) for example, emotion in zip(examples, predicted, strict=True)]
+    return np.array([list(map(EMOTIONS.index, pair)) for pair in pairs if pair[0]]).T  # type: ignore[arg-type]
 
 
 def reliability(outcomes: ArrayLike, probabilities: ArrayLike) -> list[dict[str, float]]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -29,6 +30,12 @@ class Predictions:
     p_embodied: np.ndarray
     embodied: np.ndarray
     emotion: list[str | None]
+
+    def rows(self) -> list[dict[str, Any]]:
+        columns = zip(self.p_embodied.tolist(), self.embodied.tolist(), self.emotion, strict=True)
+        return [
+            {"p_embodied": p, "embodied": embodied, "emotion": emotion} for p, embodied, emotion in columns
+        ]
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,9 @@
 import hashlib
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+
+from functools import cached_property
 
 import numpy as np
 
@@ -19,7 +21,6 @@ class TrainingData:
     weak: Sequence[Example] = ()
     dev: Sequence[Example] = ()
     test: Sequence[Example] = ()
-    names: dict[str, list[str]] = field(default_factory=dict)  # where the rows came from, for the model card
 
     @property
     def training(self) -> list[Example]:
@@ -69,6 +70,7 @@ class TrainingData:
             if rows
         }
 
+    @cached_property
     def digest(self) -> str:
         return hashlib.sha256(repr((self.gold, self.weak, self.dev, self.test)).encode()).hexdigest()
 

@@ -19,6 +19,7 @@ SCREEN = "screen.json"
 METRICS = "metrics.json"
 CURVES = "curves.svg"
 CARD = "README.md"
+OUTCOME = "outcome.json"  # in a trial's folder only
 
 
 def resolve(model: PathLike | None) -> str:

@@ -61,6 +61,10 @@ class Screen:
             dict(zip(vocabulary, model.coef_[0].round(3).tolist(), strict=True)), float(model.intercept_[0])
         )
 
+    def rescaled(self, slope: float, intercept: float) -> "Screen":
+        weights = {feature: round(slope * weight, 3) for feature, weight in self.weights.items()}
+        return Screen(weights, slope * self.intercept + intercept, self.cut)
+
     def logits(self, mentions: Sequence[Mention]) -> np.ndarray:
         weight = self.weights.get
         sums = [sum([weight(feature, 0.0) for feature in _features(mention)]) for mention in mentions]
