@@ -1,0 +1,146 @@
+"""The four dependency patterns of Zhuang, Jiang and Riloff (2024), Section 5.1."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+import pyarrow as pa
+
+from embodied_core.labeling.cues import MAX_MODIFIER_CHARS, PREPOSITIONS, Cues
+from embodied_core.labeling.masking import Masked, mask
+from embodied_core.labeling.parser import Parse, Parser, Word, children, subtree, word_at
+from embodied_core.labeling.vetoes import is_expressive, is_negated
+from embodied_core.mentions.mention import Mention
+
+RULES_VERSION = 1  # Raise it when a change alters labels, so that runs are labelled again.
+HEAD_TAGS = {"nsubj": ("VERB", "ADJ"), "obj": ("VERB",)}
+# Parsers take an unfamiliar adverb after a verb for one of these.
+MISREAD_ADVMOD = ("obj", "obl", "xcomp")
+
+
+class Unlabelled(StrEnum):
+    """Why a mention gets no label."""
+
+    NO_CUE = "no_cue"
+    TOO_LONG = "too_long"
+    NO_PATTERN = "no_pattern"
+    NEGATED = "negated"
+    NOT_EXPRESSIVE = "not_expressive"
+    NOT_REMOVABLE = "not_removable"
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    """Evidence that a mention is embodied. `pattern` is its role and the cue's, such as `obj+advmod`."""
+
+    pattern: str
+    cue: str
+    masked: Masked
+
+
+def label_mentions(mentions: Sequence[Mention], parser: Parser, cues: Cues) -> list[Match | Unlabelled]:
+    """Parses only the sentences that hold a cue."""
+    has_cue = cues.occur_in(pa.array([mention.sentence for mention in mentions], pa.string()))
+    wanted = [mention.sentence for mention, keep in zip(mentions, has_cue, strict=True) if keep]
+    parses = dict(zip(wanted, parser.parse(wanted), strict=True))
+    return [
+        match(mention, parses[mention.sentence], cues) if keep else Unlabelled.NO_CUE
+        for mention, keep in zip(mentions, has_cue, strict=True)
+    ]
+
+
+def match(mention: Mention, parse: Parse, cues: Cues) -> Match | Unlabelled:
+    if not parse:
+        return Unlabelled.TOO_LONG
+    part = word_at(parse, mention.char_start)
+    if part is None or parse[part].end != mention.char_end:
+        return Unlabelled.NO_PATTERN
+    role, head = parse[part].relation, parse[part].head
+    if head is None or _tag(parse, head) not in HEAD_TAGS.get(role, ()):
+        return Unlabelled.NO_PATTERN
+    manners = [index for index in range(len(parse)) if _is_manner(parse, index, cues)]
+    own = [index for index in manners if parse[index].head == head]
+    if not own:
+        return Unlabelled.NO_PATTERN
+    if is_negated(parse, verb=head, part=part, cues=own):
+        return Unlabelled.NEGATED
+    if not is_expressive(parse[head].form, mention.body_part):
+        return Unlabelled.NOT_EXPRESSIVE
+
+    # A second expression on the same verb, or the same cue on another, would give the label away too.
+    forms = {parse[cue].form for cue in own}
+    spans = [_expression(parse, cue, cues) for cue in manners if parse[cue].form in forms]
+    removed = {index for span in spans for index in span}
+    left_over = {word.form for index, word in enumerate(parse) if index not in removed}
+    if removed & {part, head} or left_over & forms or any(_leaves_a_stump(parse, span) for span in spans):
+        return Unlabelled.NOT_REMOVABLE
+    cue = parse[own[0]]
+    manner = "advmod" if _is_adverb(cue, cues) else "obl"
+    return Match(f"{role}+{manner}", cue.form, mask(mention.sentence, parse, spans, mention=part))
+
+
+def _tag(parse: Parse, head: int) -> str:
+    """A "noun" with a subject or object and no copula is a mistagged verb, as in "my chest swells"."""
+    has_copula = any(parse[child].relation == "cop" for child in children(parse, head))
+    return "VERB" if parse[head].upos == "NOUN" and not has_copula else parse[head].upos
+
+
+def _is_adverb(word: Word, cues: Cues) -> bool:
+    is_misread = word.relation in MISREAD_ADVMOD and word.form.endswith("ly")
+    return word.form in cues.adverbs and (word.relation == "advmod" or is_misread)
+
+
+def _is_manner(parse: Parse, index: int, cues: Cues) -> bool:
+    word = parse[index]
+    return _is_adverb(word, cues) or (
+        word.relation == "obl"
+        and word.form in cues.nouns
+        and any(
+            case.relation == "case"
+            and case.form in PREPOSITIONS
+            and 0 < word.start - case.end <= MAX_MODIFIER_CHARS
+            for case in parse
+            if case.head == index
+        )
+    )
+
+
+def _expression(parse: Parse, cue: int, cues: Cues) -> range:
+    """The cue's phrase, with neighbours that belong to it wherever the parser has hung them."""
+    first, last = _extent(parse, cue)
+    while last + 2 < len(parse):
+        link, following = parse[last + 1], parse[last + 2]
+        joins_a_cue = (
+            link.form in ("and", "or", ",", "&", "/") and following.form in cues.nouns | cues.adverbs
+        )
+        if link.form == "of" and link.head is not None and link.head > last:
+            last = _extent(parse, link.head)[1]
+        elif joins_a_cue and following.head == parse[cue].head:
+            last = _extent(parse, last + 2)[1]
+        elif link.upos == "CCONJ" and following.form in cues.nouns:
+            last += 2
+        else:
+            break
+    if first >= 2 and parse[first - 1].upos == "CCONJ" and parse[first - 2].form.endswith("ly"):
+        first -= 2 if parse[first - 2].head == parse[cue].head else 0  # "slowly and sadly"
+    forms = [word.form for word in parse[first : last + 1]]
+    if forms.count("(") > forms.count(")") and last + 1 < len(parse) and parse[last + 1].form == ")":
+        last += 1
+    return range(first, last + 1)
+
+
+def _extent(parse: Parse, head: int) -> tuple[int, int]:
+    """The first and last word of a phrase, less the marks and conjunctions at its edges."""
+    words = [
+        index
+        for index in subtree(parse, head)
+        if index == head or parse[index].upos not in ("PUNCT", "CCONJ")
+    ]
+    return words[0], words[-1]
+
+
+def _leaves_a_stump(parse: Parse, span: range) -> bool:
+    """A phrase such as "so angrily that it hurt" cannot lose its first half."""
+    following = parse[span.stop].form if span.stop < len(parse) else ""
+    graded = any(parse[index].form in ("so", "such", "as", "more") for index in span)
+    return graded and following in ("that", "as", "than")
