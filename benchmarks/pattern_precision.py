@@ -13,7 +13,7 @@ from pathlib import Path
 
 from scipy.stats import binomtest
 
-from embodied_core.mentions.mention import EMBODIED
+from embodied_core.mentions.mention import EMBODIED, Mention
 from embodied_core.store.run import Run
 from embodied_core.store.shards import as_mentions, read_shard
 
@@ -29,7 +29,7 @@ def draw(run: Run) -> list[str]:
 
 
 def show(run: Run, ids: list[str]) -> None:
-    marked = {}
+    marked: dict[str, Mention] = {}
     for table in map(read_shard, run.shards("mentions")):
         marked |= dict(zip(table["mention_id"].to_pylist(), as_mentions(table), strict=True))
     for id in ids:
@@ -54,7 +54,7 @@ def main() -> None:
     right = sum(labels[id] == EMBODIED for id in sample)
     low, high = binomtest(right, len(sample)).proportion_ci(method="wilson")
     print(
-        f"precision {right / len(sample):.1%} ({right} of {len(sample)}; 95% interval {low:.1%} to {high:.1%})"
+        f"{right} of {len(sample)} embodied: {right / len(sample):.1%} (95% interval {low:.1%} to {high:.1%})"
     )
 
 

@@ -44,7 +44,7 @@ TAGGER = """--share_hid --char_bidirectional --hidden_dim 128 --deep_biaff_hidde
 PARSER = """--no_char --no_ufeats --no_linearization --no_distance --hidden_dim 160 --num_layers 3
     --deep_biaff_hidden_dim 100 --tag_emb_dim 48 --dropout 0.25 --word_dropout 0.15"""
 PACKAGE = {"tokenize": "ewt", "pos": "ewt", "lemma": "identity", "depparse": "ewt"}
-RESOURCES = {
+RESOURCES: dict[str, Any] = {
     "en": {"packages": {"default": PACKAGE}} | {name: {model: {}} for name, model in PACKAGE.items()}
 }
 WORDS_PER_BATCH = 800

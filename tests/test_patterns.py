@@ -22,7 +22,8 @@ def outcome(marked, tree):
     for token, entry in zip(TOKEN.finditer(sentence), tree.split(), strict=True):
         upos, head, deprel = entry.split("/")
         parse.append(Word(token[0], *token.span(), upos, int(head) - 1 if int(head) else None, deprel))
-    return match(Mention(sentence, marked.index("{"), marked.index("}") - 1, "part"), parse, CUES)
+    start, end = marked.index("{"), marked.index("}") - 1
+    return match(Mention(sentence, start, end, sentence[start:end].removesuffix("s")), parse, CUES)
 
 
 def shown(masked):
@@ -65,6 +66,13 @@ I_DID_MY_PART = "PRON/2/nsubj VERB/0/root PRON/4/nmod:poss NOUN/2/obj"
             "nervously",
             "Her {eyes} darted",
         ),
+        (  # a mistagged verb
+            "My {heart} races with fear",
+            "PRON/2/nmod:poss NOUN/3/nsubj NOUN/0/root ADP/5/case NOUN/3/obl",
+            "nsubj+obl",
+            "fear",
+            "My {heart} races",
+        ),
         (
             "His {face} was red with shame.",
             "PRON/2/nmod:poss NOUN/4/nsubj AUX/4/cop ADJ/0/root ADP/6/case NOUN/4/obl PUNCT/4/punct",
@@ -89,12 +97,14 @@ def test_the_four_patterns(sentence, tree, pattern, cue, masked):
         ),
         (
             '"Nervously, my {hands} shook"',
-            "PUNCT/6/punct ADV/6/advmod PUNCT/2/punct PRON/5/nmod:poss NOUN/6/nsubj VERB/0/root PUNCT/6/punct",
+            "PUNCT/6/punct ADV/6/advmod PUNCT/2/punct PRON/5/nmod:poss NOUN/6/nsubj "
+            "VERB/0/root PUNCT/6/punct",
             '"My {hands} shook"',
         ),
         (
             "My {hands}, in fear, shook.",
-            "PRON/2/nmod:poss NOUN/7/nsubj PUNCT/5/punct ADP/5/case NOUN/7/obl PUNCT/5/punct VERB/0/root PUNCT/7/punct",
+            "PRON/2/nmod:poss NOUN/7/nsubj PUNCT/5/punct ADP/5/case NOUN/7/obl PUNCT/5/punct "
+            "VERB/0/root PUNCT/7/punct",
             "My {hands} shook.",
         ),
         (
@@ -121,6 +131,17 @@ def test_the_four_patterns(sentence, tree, pattern, cue, masked):
             "My {hands} shook in fear of him.",
             f"{MY_PART_DID} ADP/5/case NOUN/3/obl ADP/7/case PRON/3/obl PUNCT/3/punct",
             "My {hands} shook.",
+        ),
+        (
+            "I shook my {head} quite sadly but firmly.",
+            f"{I_DID_MY_PART} ADV/2/advmod ADV/2/advmod CCONJ/8/cc ADV/2/advmod PUNCT/2/punct",
+            "I shook my {head}.",
+        ),
+        (
+            "I sat, angrily, I shook my {head}",
+            "PRON/2/nsubj VERB/0/root PUNCT/2/punct ADV/7/advmod PUNCT/4/punct PRON/7/nsubj "
+            "VERB/2/parataxis PRON/9/nmod:poss NOUN/7/obj",
+            "I sat, I shook my {head}",
         ),
         (
             "I slowly and sadly shook my {head}",
@@ -168,7 +189,8 @@ def test_masking_leaves_no_trace(sentence, tree, masked):
         ),
         (
             "I never shout or stamp my {feet} angrily",
-            "PRON/3/nsubj ADV/3/advmod VERB/0/root CCONJ/5/cc VERB/3/conj PRON/7/nmod:poss NOUN/5/obj ADV/5/advmod",
+            "PRON/3/nsubj ADV/3/advmod VERB/0/root CCONJ/5/cc VERB/3/conj PRON/7/nmod:poss "
+            "NOUN/5/obj ADV/5/advmod",
             Unlabelled.NEGATED,
         ),
         ("My {hands} shook from fear", f"{MY_PART_DID} ADP/5/case NOUN/3/obl", Unlabelled.NO_PATTERN),
@@ -193,6 +215,14 @@ def test_masking_leaves_no_trace(sentence, tree, masked):
             f"{MY_PART_DID} ADV/5/advmod ADV/3/advmod SCONJ/8/mark PRON/8/nsubj VERB/3/advcl",
             Unlabelled.NOT_REMOVABLE,
         ),
+        (
+            "My {hands} shook in ‘fear.’",
+            f"{MY_PART_DID} ADP/6/case PUNCT/6/punct NOUN/3/obl PUNCT/3/punct PUNCT/3/punct",
+            Unlabelled.NOT_REMOVABLE,
+        ),
+        ("My {heart} sank with grief", f"{MY_PART_DID} ADP/5/case NOUN/3/obl", Unlabelled.NOT_EXPRESSIVE),
+        ("My {eyes} filled with joy", f"{MY_PART_DID} ADP/5/case NOUN/3/obl", Unlabelled.NOT_EXPRESSIVE),
+        ("I washed my {face} happily", f"{I_DID_MY_PART} ADV/2/advmod", Unlabelled.NOT_EXPRESSIVE),
     ],
 )
 def test_no_label(sentence, tree, reason):
@@ -200,7 +230,8 @@ def test_no_label(sentence, tree, reason):
 
 
 def test_could_not_help_is_no_negation():
-    tree = "PRON/4/nsubj AUX/4/aux PART/4/advmod VERB/0/root VERB/4/xcomp PRON/7/nmod:poss NOUN/5/obj ADV/5/advmod"
+    tree = "PRON/4/nsubj AUX/4/aux PART/4/advmod VERB/0/root VERB/4/xcomp PRON/7/nmod:poss "
+    tree += "NOUN/5/obj ADV/5/advmod"
     assert isinstance(outcome("I couldn't help shaking my {head} sadly", tree), Match)
 
 

@@ -153,7 +153,7 @@ def _load_stanford() -> Any:
         # The first process on a node downloads; the others wait, then find the files.
         with FileLock(Path(DEFAULT_MODEL_DIR) / "embodied.lock"):
             return _pipeline(DEFAULT_MODEL_DIR, download_method="reuse_resources")
-    except OSError as error:
+    except Exception as error:
         raise EmbodiedError(
             f"Stanford's models could not be downloaded to {DEFAULT_MODEL_DIR}: {error} "
             "This machine may be offline. Use the bundled parser, or give a Stanza folder."

@@ -16,6 +16,8 @@ RULES_VERSION = 1  # Raise it when a change alters labels, so that runs are labe
 HEAD_TAGS = {"nsubj": ("VERB", "ADJ"), "obj": ("VERB",)}
 # Parsers take an unfamiliar adverb after a verb for one of these.
 MISREAD_ADVMOD = ("obj", "obl", "xcomp")
+DEGREES = ("very", "quite", "rather", "almost", "somewhat", "only", "partly", "half")
+MAX_EXPRESSION_WORDS = 15  # A longer one has mostly swallowed the next clause.
 
 
 class Unlabelled(StrEnum):
@@ -72,7 +74,7 @@ def match(mention: Mention, parse: Parse, cues: Cues) -> Match | Unlabelled:
     spans = [_expression(parse, cue, cues) for cue in manners if parse[cue].form in forms]
     removed = {index for span in spans for index in span}
     left_over = {word.form for index, word in enumerate(parse) if index not in removed}
-    if removed & {part, head} or left_over & forms or any(_leaves_a_stump(parse, span) for span in spans):
+    if removed & {part, head} or left_over & forms or any(_would_show(parse, span) for span in spans):
         return Unlabelled.NOT_REMOVABLE
     cue = parse[own[0]]
     manner = "advmod" if _is_adverb(cue, cues) else "obl"
@@ -108,25 +110,36 @@ def _is_manner(parse: Parse, index: int, cues: Cues) -> bool:
 def _expression(parse: Parse, cue: int, cues: Cues) -> range:
     """The cue's phrase, with neighbours that belong to it wherever the parser has hung them."""
     first, last = _extent(parse, cue)
-    while last + 2 < len(parse):
-        link, following = parse[last + 1], parse[last + 2]
-        joins_a_cue = (
-            link.form in ("and", "or", ",", "&", "/") and following.form in cues.nouns | cues.adverbs
-        )
-        if link.form == "of" and link.head is not None and link.head > last:
-            last = _extent(parse, link.head)[1]
-        elif joins_a_cue and following.head == parse[cue].head:
-            last = _extent(parse, last + 2)[1]
-        elif link.upos == "CCONJ" and following.form in cues.nouns:
-            last += 2
-        else:
-            break
-    if first >= 2 and parse[first - 1].upos == "CCONJ" and parse[first - 2].form.endswith("ly"):
-        first -= 2 if parse[first - 2].head == parse[cue].head else 0  # "slowly and sadly"
+    while (end := _continuation(parse, cue, last, cues)) is not None:
+        last = end
+    while first >= 1 and parse[first - 1].form in DEGREES:
+        first -= 1
+    if first >= 2 and parse[first - 1].upos == "CCONJ" and _is_twin_adverb(parse, first - 2, cue):
+        first -= 2
     forms = [word.form for word in parse[first : last + 1]]
     if forms.count("(") > forms.count(")") and last + 1 < len(parse) and parse[last + 1].form == ")":
         last += 1
     return range(first, last + 1)
+
+
+def _continuation(parse: Parse, cue: int, last: int, cues: Cues) -> int | None:
+    """The end of "of the dark", "and rage" or "but firmly", if such words follow `last`."""
+    if last + 2 >= len(parse):
+        return None
+    link, following = parse[last + 1], parse[last + 2]
+    if link.form == "of" and link.head is not None and link.head > last:
+        return _extent(parse, link.head)[1]
+    if link.upos == "CCONJ" and following.form in cues.nouns:
+        return last + 2
+    if (link.upos == "CCONJ" or link.form == ",") and _is_twin_adverb(parse, last + 2, cue):
+        return last + 2
+    return None
+
+
+def _is_twin_adverb(parse: Parse, index: int, cue: int) -> bool:
+    """Such as "slowly" in "slowly and sadly"."""
+    is_pair = parse[index].form.endswith("ly") and parse[cue].form.endswith("ly")
+    return is_pair and parse[index].head == parse[cue].head
 
 
 def _extent(parse: Parse, head: int) -> tuple[int, int]:
@@ -139,8 +152,14 @@ def _extent(parse: Parse, head: int) -> tuple[int, int]:
     return words[0], words[-1]
 
 
-def _leaves_a_stump(parse: Parse, span: range) -> bool:
-    """A phrase such as "so angrily that it hurt" cannot lose its first half."""
+def _would_show(parse: Parse, span: range) -> bool:
+    """Whether the cut takes another clause, half a pair, or the start of "so angrily that it hurt"."""
+    forms = [parse[index].form for index in span]
     following = parse[span.stop].form if span.stop < len(parse) else ""
-    graded = any(parse[index].form in ("so", "such", "as", "more") for index in span)
-    return graded and following in ("that", "as", "than")
+    return (
+        len(span) > MAX_EXPRESSION_WORDS
+        or not {":", ";"}.isdisjoint(forms)
+        or forms.count("(") != forms.count(")")
+        or (forms.count('"') + forms.count("'")) % 2 == 1
+        or (following in ("that", "as", "than") and not {"so", "such", "as", "more"}.isdisjoint(forms))
+    )

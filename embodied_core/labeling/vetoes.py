@@ -5,8 +5,8 @@ import re
 from embodied_core.labeling.parser import Parse, children, subtree
 
 NEGATIONS = frozenset(
-    "not n't never no neither nor hardly barely scarcely cannot "
-    "dont didnt doesnt cant couldnt wont wouldnt wasnt isnt".split()
+    {"not", "n't", "never", "no", "neither", "nor", "hardly", "barely", "scarcely", "cannot"}
+    | {"dont", "didnt", "doesnt", "cant", "couldnt", "wont", "wouldnt", "wasnt", "isnt"}
 )
 DENYING_MODIFIERS = frozenset(
     {"little", "less", "zero", "mock", "fake", "faux", "feigned", "pretend", "false"}
@@ -19,8 +19,11 @@ HEARTBEAT = re.compile(
 # The movement has a goal of its own, whatever the mood in which it is made.
 PURPOSEFUL = re.compile(
     "wash|brush|comb|shav|dye|paint|pick|grab|kiss|stuff|feed|fed$|us(e|es|ed|ing)$|offer|tak(e|ing)|took"
-    "|giv(e|ing)|gave|show|ha(ve|ving|s|d)$|ma(ke|king|de)"
+    "|giv(e|ing)|gave|show|ha(ve|ving|s|d)$|ma(ke|king|de)|put|la(y|id)|g[eo]t(s|ting)?$|keep|kept|extend|stretch"
+    "|display|slid|drag|avoid|lap|nod"
 )
+# What a head does only in a figure of speech.
+FIGURATIVE = re.compile("explod|burst|sw[iau]m|spin|spun|reel|dizzy")
 # These need their "with" phrase: it is no manner expression, and its loss would show.
 CONTAINING = re.compile("fill|full$|overflow|brim|heavy$|laden|poison|dwell|consum|overcome|overwhelm")
 
@@ -33,7 +36,9 @@ def is_negated(parse: Parse, *, verb: int, part: int, cues: list[int]) -> bool:
 def is_expressive(verb: str, body_part: str) -> bool:
     if body_part == "heart":
         return HEARTBEAT.match(verb) is not None
-    return body_part != "brain" and not PURPOSEFUL.match(verb) and not CONTAINING.match(verb)
+    if body_part == "brain" or (body_part == "head" and FIGURATIVE.match(verb)):
+        return False
+    return not PURPOSEFUL.match(verb) and not CONTAINING.match(verb)
 
 
 def _verb_is_negated(parse: Parse, verb: int) -> bool:
