@@ -2,6 +2,8 @@
 
 import logging
 import os
+import signal
+import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,9 +12,11 @@ from typing import Any
 from unittest import mock
 
 import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from embodied_core.errors import EmbodiedError
 from embodied_core.store import files
+from ray_jobs.progress import console
 
 _OBJECT_STORE_BYTES = 256 << 20  # shards go through files; only their names go through Ray
 
@@ -56,63 +60,87 @@ def cluster_count(resource: str) -> int:
     return int(ray.cluster_resources().get(resource, 0))
 
 
+def cluster_limit(resource: str) -> int:
+    """How much the cluster has, or its autoscaler may start."""
+    present = cluster_count(resource)
+    return max(
+        present, (ray._private.state.state.get_max_resources_from_cluster_config() or {}).get(resource, 0)
+    )
+
+
 def check_output(path: files.PathLike) -> None:
     """Refuses, before any work, an output that would vanish with the job or that other nodes cannot see."""
-    if not files.is_local(path):
+    files.check_lasting(path)
+    if not (files.is_local(path) and _places_elsewhere()):
+        check_visible(path)
         return
     folder = Path(files.absolute(path))
-    if "runtime_resources" in folder.parts:
-        raise EmbodiedError(
-            f"{path} is inside the job's temporary folder, and would vanish with it. "
-            "Give an s3:// URL, or an absolute path that every node shares."
-        )
-    if _other_nodes():
-        probe = (
-            next(parent for parent in (folder, *folder.parents) if parent.is_dir())
-            / f".probe-{uuid.uuid4().hex}"
-        )
-        probe.touch()
-        try:
-            check_visible(probe, shown_as=path)
-        finally:
-            probe.unlink()
+    nearest = next(parent for parent in (folder, *folder.parents) if parent.is_dir())
+    probe = nearest / f".{uuid.uuid4().hex}{files.PARTIAL_SUFFIX}"
+    probe.touch()
+    try:
+        check_visible(probe, shown_as=path)
+    finally:
+        probe.unlink(missing_ok=True)
 
 
 def check_visible(path: files.PathLike, *, shown_as: files.PathLike | None = None) -> None:
-    if not files.is_local(path):
+    url = files.absolute(path)
+    if url.startswith("memory://"):
+        raise EmbodiedError(f"{path} is in this process only: Ray's workers cannot see it. Give a folder.")
+    if not (files.is_local(url) and (places := _places_elsewhere())):
         return
-    look = ray.remote(num_cpus=0)(files.exists)
-    looks = [look.options(label_selector={"ray.io/node-id": node}).remote(path) for node in _other_nodes()]
-    if not all(map(ray.get, looks)):
+    if not cluster_count("CPU"):
+        console.print("Waiting for a worker node to start")
+    look = ray.remote(files.exists)
+    if not all(ray.get([look.options(**place).remote(url) for place in places])):
         raise EmbodiedError(
             f"{shown_as or path} is on this machine only: other nodes of the cluster cannot see it. "
             "Give an s3:// URL, or a path that every node shares."
         )
 
 
-def _other_nodes() -> list[str]:
+def _places_elsewhere() -> list[dict[str, Any]]:
+    """Task options that reach each other node, or the first worker to start when there is none yet."""
     if not (ray.is_initialized() or os.environ.get("RAY_ADDRESS")):
         return []
-    connect()
+    if not cluster_count("CPU"):
+        return [{"num_cpus": 1}]
     here = ray.get_runtime_context().get_node_id()
-    return [node["NodeID"] for node in ray.nodes() if node["Alive"] and node["NodeID"] != here]
+    # Soft, or the check would wait for ever on a node that has just died.
+    return [
+        {"num_cpus": 0, "scheduling_strategy": NodeAffinitySchedulingStrategy(node["NodeID"], soft=True)}
+        for node in ray.nodes()
+        if node["Alive"] and node["NodeID"] != here
+    ]
 
 
 @contextmanager
 def worker_errors() -> Iterator[None]:
-    """Unwraps a fault that the user can mend from Ray's layers of remote tracebacks."""
+    """Unwraps a fault that the user can mend from Ray's layers of remote tracebacks, and keeps Ctrl-C one.
+
+    Ray Train answers Ctrl-C by exiting with status 0, through a signal handler that it never removes.
+    """
+    handler = signal.getsignal(signal.SIGINT)
     try:
         yield
+    except SystemExit as stop:
+        if stop.code:
+            raise
+        raise KeyboardInterrupt from None
     except Exception as error:
         if (cause := _mendable(error)) is None or cause is error:
             raise
         raise cause from None
+    finally:
+        if handler is not None and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGINT, handler)
 
 
 def _mendable(error: BaseException | None) -> BaseException | None:
     if error is None:
         return None
     inner = [getattr(error, "cause", None), *getattr(error, "worker_failures", {}).values()]
-    if isinstance(error, EmbodiedError | OSError) and not any(inner):
+    if (isinstance(error, EmbodiedError) or files.is_storage_error(error)) and not any(inner):
         return error
     return next(filter(None, map(_mendable, [*inner, error.__cause__])), None)

@@ -1,5 +1,6 @@
 """Running work over shards on Ray Data. Workers read and write files; only names pass through the driver."""
 
+import gc
 import logging
 import math
 import os
@@ -83,6 +84,7 @@ class _Worker:
 
     def __call__(self, batch: pa.Table) -> pa.Table:
         os.environ["TOKENIZERS_PARALLELISM"] = "false"  # one core each
+        gc.set_threshold(100_000)  # a shard makes many small objects and no cycles; collecting took a tenth of the time
         results = [
             cloudpickle.dumps(self.work(cloudpickle.loads(item))) for item in batch["item"].to_pylist()
         ]

@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 from scipy.special import expit
 
+from embodied_core.corpus.readers import read_table
 from embodied_core.evaluation.labelled import read_labelled, sentence_key
-from embodied_core.mentions.mention import NEUTRAL, Example, Mention
+from embodied_core.mentions.mention import EMBODIED, NEUTRAL, Example, Mention
 from embodied_core.model.data import TrainingData, targets
 from embodied_core.model.screen import Screen
 from embodied_core.store.files import fingerprint
@@ -82,3 +83,15 @@ def unlabelled_rows(data: Path, run: Run, known: TrainingData) -> list[Example]:
 
 def _author(doc_id: str) -> str:
     return doc_id.partition("-")[0]
+
+
+def with_our_labels(rows: list[Example]) -> tuple[list[Example], list[Example]]:
+    """The rows that `model_labels.tsv` labels, and the others. A language model labelled them by the guide."""
+    ours = {row["key"]: row for _, row in read_table(Path(__file__).with_name("model_labels.tsv"), wanted=["key"])}
+    found = []
+    for row in rows:
+        if given := ours.get(row.id):
+            emotion = None if given["label"] == NEUTRAL else given["label"]
+            label = EMBODIED if emotion else NEUTRAL
+            found.append(replace(row, label=label, emotion=emotion, close_call=given["close_call"] == "1"))
+    return found, [row for row in rows if row.id not in ours]

@@ -193,14 +193,11 @@ def _count_words(texts: pa.Array) -> np.ndarray:
     """Runs of bytes between spaces, counted over the whole chunk at once."""
     offsets = np.frombuffer(texts.buffers()[1], np.int64, len(texts) + 1)
     in_word = np.frombuffer(texts.buffers()[2] or b"", np.uint8, offsets[-1]) > ord(" ")
-    filled = offsets[:-1] < offsets[1:]
-    firsts = offsets[:-1][filled]
     starts_word = in_word.copy()
-    starts_word[1:] &= ~in_word[:-1]
+    np.greater(in_word[1:], in_word[:-1], out=starts_word[1:])
+    firsts = offsets[offsets < len(in_word)]
     starts_word[firsts] = in_word[firsts]
-    counts = np.zeros(len(texts), np.int64)
-    counts[filled] = np.add.reduceat(starts_word, firsts, dtype=np.int32)
-    return counts
+    return np.diff(np.searchsorted(np.flatnonzero(starts_word), offsets))
 
 
 def _first_of(columns: dict[str, pa.Array], names: Sequence[str], rows: int) -> pa.Array:

@@ -27,7 +27,8 @@ def split_sentences(text: str) -> list[str]:
 
 
 def tidy(sentence: str) -> str:
-    return " ".join(sentence.split())
+    sentence = sentence.strip()
+    return sentence if "  " not in sentence and sentence.isprintable() else " ".join(sentence.split())
 
 
 def _unwrap(text: str) -> str:

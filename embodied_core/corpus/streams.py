@@ -93,7 +93,7 @@ class _UpToDamage(io.RawIOBase):
         filled = 0
         while filled < len(buffer) and not self._damage:
             try:
-                data = self._read(min(len(buffer) - filled, 1 << 18))
+                data = self._read(min(len(buffer) - filled, 1 << 13))  # a failed read loses all that it asked for
             except Exception as error:
                 if not _is_damage(error):
                     raise

@@ -32,7 +32,7 @@ def read_delimited(lines: Iterator[str], wanted: Collection[str]) -> Iterator[Nu
 def read_workbook(data: bytes, wanted: Collection[str]) -> Iterator[Numbered]:
     """Every sheet that has a wanted column. Row numbers run on from one sheet to the next."""
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
         sheets = [book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names]
     except CalamineError as error:
         raise UnreadableError(f"it is not a readable spreadsheet ({error}); save it again") from error

@@ -22,12 +22,15 @@ def outside_cheer_scope(match: Match) -> str | None:
     """The reason, or None for a mention that the paper would keep."""
     if match.modified or match.possessor not in CHEER_POSSESSORS:
         return "other_possessor"
-    tokens = ["", *match.before][-WINDOW - 1 :] + ["_"] + match.after[:WINDOW]
-    stems = [token.replace("’", "'").partition("'")[0] or token for token in tokens]
-    persons = {_PERSONS[stem] for stem in map(str.lower, stems[1:]) if stem in _PERSONS}
+    tokens = [*["", *match.before][-WINDOW - 1 :], "_", *match.after[:WINDOW]]
+    window = " ".join(tokens[1:])
+    if "'" in window or "’" in window:
+        tokens = [token.replace("’", "'").partition("'")[0] or token for token in tokens]
+        window = " ".join(tokens[1:])
+    persons = {_PERSONS[word] for word in _PERSONS.keys() & window.lower().split()}
     if "plural" in persons:
         return "plural_pronoun"
-    names = count_names(stems)
+    names = 0 if window.replace("I ", " ").islower() else count_names(tokens)
     # A name may be the very person that "his" or "her" stands for, but is never "I".
     people = len(persons) + names - (names > 0 and match.possessor != "my")
     return "several_people" if people > 1 else None

@@ -14,8 +14,8 @@ _CONTRACTED = frozenset(
     ["it", "he", "she", "that", "there", "here", "what", "who", "let", "where", "how", "when"]
 )
 _LINKS = frozenset(["and", "or", "&", ","])
-_TOKEN = re.compile(r"\w+(?:['’-]\w+)*(?:(?<=[sS])['’])?|['’][sS]\b|\S")
-_REACH_CHARS = 90
+_TOKEN = re.compile(r" ?+(\w++(?:['’-]\w++)*+(?:(?<=[sS])['’])?+|['’][sS]\b|.)")
+_REACH_CHARS = 72
 
 
 class Match(NamedTuple):
@@ -33,7 +33,7 @@ class Matcher:
         self._parts, self._scope = parts.forms, scope
         self._not_modifiers = asset_words("not_modifiers.txt")
         words = _alternatives(list(parts.forms))
-        self._word = re.compile(rf"\b{words}\b", re.I)
+        self._word = re.compile(rf" ({words})\b")
         possessor = rf"\b(?:{'|'.join(CHEER_POSSESSORS)})"
         if scope == "broad":
             possessor = (
@@ -43,16 +43,16 @@ class Matcher:
         self.cheap_test = rf"(?i){possessor}\s+{words}(?:[^a-z]|$)"
 
     def matches(self, sentence: str) -> Iterator[Match]:
-        for word in self._word.finditer(sentence):
-            start, end = word.span()
-            part = self._parts.get(word[0].lower())
-            if not part or sentence[start - 1 : start] != " ":
+        """The sentence must be tidy: one space between words."""
+        for word in self._word.finditer(sentence.replace("İ", "i").lower()):  # İ would become two characters
+            start, end = word.span(1)
+            if self._scope == "cheer" and not word.string.endswith(CHEER_POSSESSORS, 0, start - 1):
                 continue
-            before = _TOKEN.findall(sentence, max(start - _REACH_CHARS, 0), start)
+            before = _TOKEN.findall(sentence, max(start - _REACH_CHARS, 0), start - 1)
             possessor, between = self._possessor(before)
             if possessor and (self._scope == "broad" or (not between and possessor in CHEER_POSSESSORS)):
-                after = _TOKEN.findall(sentence, end, end + _REACH_CHARS // 2)
-                yield Match(start, end, part, possessor, between > 0, before, after)
+                after = _TOKEN.findall(sentence, end, end + _REACH_CHARS * 2 // 3)
+                yield Match(start, end, self._parts[word[1]], possessor, between > 0, before, after)
 
     def _possessor(self, before: list[str]) -> tuple[str | None, int]:
         """Walks back over modifiers ("her big, brown eyes") and other parts ("my hands and feet")."""

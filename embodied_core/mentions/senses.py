@@ -18,6 +18,9 @@ _MODIFIES_A_BACK = frozenset(
     """lower upper own whole entire sore aching bad poor bare naked broad stiff broken hairy sweaty injured
     little small narrow straight hunched arched bent strong muscular retreating old tired damn fucking""".split()
 )
+_ALSO_VERBS = frozenset(["face", "hand", "head", "shoulder", "foot", "stomach", "nail"])
+_TAKE_AN_INFINITIVE = frozenset(["make", "makes", "made", "help", "helps", "helped", "let", "saw", "watched"])
+_AFTER_A_VERB = frozenset(["the", "it", "them", "him", "me", "us", "his", "her", "home", "off"])
 
 
 @cache
@@ -35,7 +38,9 @@ def is_other_sense(sentence: str, match: Match) -> bool:
     word, rest = sentence[match.start : match.end].lower(), sentence[match.end : match.end + 2]
     if rest[:1] == "-" and rest[1:].isalpha():  # "my heart-shaped box"
         return True
-    if word == "back" and not _is_a_back(match):
+    if word in ("back", "backs") and not _is_a_back(match):
+        return True
+    if match.possessor == "her" and word in _ALSO_VERBS and _is_a_verb(match):
         return True
     if word not in _other_senses():
         return False
@@ -46,13 +51,19 @@ def is_other_sense(sentence: str, match: Match) -> bool:
     )
 
 
+def _is_a_verb(match: Match) -> bool:
+    """ "Made her face the truth", against "made her face burn"."""
+    causer, following = "".join(match.before[-2:-1]).lower(), "".join(match.after[:1]).lower()
+    return causer in _TAKE_AN_INFINITIVE and following in _AFTER_A_VERB
+
+
 def _is_a_back(match: Match) -> bool:
     before = ["", "", *(token.lower() for token in match.before[-3:])]
     if match.modified:
         return before[-1] in _MODIFIES_A_BACK or before[-1] in ("and", "or")
     if match.possessor == "her" or "'" in match.possessor:
         previous = before[-3] if before[-1] in ("'s", "’s") else before[-2]
-        opens_clause = not previous[:1].isalpha() and (match.possessor == "her" or _verb_follows(match))
+        opens_clause = not previous[:1].isalpha() and previous != "'" and (match.possessor == "her" or _verb_follows(match))
         return opens_clause or previous in _BEFORE_A_BACK
     return True
 

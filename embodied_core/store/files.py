@@ -6,7 +6,7 @@ import os
 import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,8 @@ from embodied_core.errors import EmbodiedError, require_extra
 
 PathLike = str | os.PathLike[str]
 PARTIAL_SUFFIX = ".embodied-partial"
+
+_JOB_FOLDER = "/runtime_resources/working_dir_files/"  # where `ray job submit` unpacks a job
 
 
 def locate(url: PathLike) -> tuple[fsspec.AbstractFileSystem, str]:
@@ -61,14 +63,26 @@ def read_bytes(url: PathLike) -> bytes:
     return fs.cat_file(path)
 
 
+def check_lasting(url: PathLike) -> None:
+    if _JOB_FOLDER in absolute(url):
+        raise EmbodiedError(
+            f"{url} is inside the job's temporary folder, and would vanish with it. "
+            "Give an s3:// URL, or an absolute path that every node shares."
+        )
+
+
 def write_bytes(url: PathLike, data: bytes) -> None:
+    check_lasting(url)
     fs, path = locate(url)
     if not isinstance(fs, LocalFileSystem):
         fs.pipe_file(path, data)  # an object store shows an object only once it is whole
         return
     partial = Path(path).with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
     try:
-        fs.pipe_file(str(partial), data)
+        with fs.open(str(partial), "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())  # or a power cut could leave an empty file under the final name
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
@@ -78,7 +92,7 @@ def remove(url: PathLike) -> None:
     """Removes a file or a whole folder, if it is there. Brackets in the name are no pattern."""
     fs, path = locate(url)
     if isinstance(fs, LocalFileSystem):
-        if fs.exists(path):
+        with suppress(FileNotFoundError, NotADirectoryError):
             fs.rm(path, recursive=True)
     else:
         for file in fs.find(path):
@@ -102,7 +116,13 @@ def write_json(url: PathLike, value: Any) -> None:
 def copy_files(source: PathLike, target: PathLike, *, last: str | None = None) -> None:
     """Copies the files, not the folders, in `source`. The one named `last` marks the copy as whole."""
     fs, path = locate(source)
-    files = [entry["name"] for entry in fs.ls(path, detail=True) if fs.isfile(entry["name"])]
+    # `isfile` answers False when a request fails, so it is asked only about local links.
+    files = [
+        entry["name"]
+        for entry in fs.ls(path, detail=True)
+        if (fs.isfile(entry["name"]) if entry.get("islink") else entry["type"] == "file")
+        and not entry["name"].endswith("/")  # the marker that some tools leave for a folder in a bucket
+    ]
     for file in sorted(files, key=lambda file: Path(file).name == last):
         write_bytes(f"{target}/{Path(file).name}", fs.cat_file(file))
 
@@ -116,6 +136,12 @@ def local_copy(folder: PathLike) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as scratch:
         copy_files(folder, scratch)
         yield Path(scratch)
+
+
+def is_storage_error(error: BaseException) -> bool:
+    """s3fs turns a server's refusal into an OSError, but lets a failed connection through as it is."""
+    libraries = ("botocore", "aiobotocore", "aiohttp")
+    return isinstance(error, OSError) or type(error).__module__.startswith(libraries)
 
 
 def file_version(info: dict[str, Any]) -> str:

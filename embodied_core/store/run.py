@@ -58,18 +58,21 @@ class Run:
     @classmethod
     def create(cls, url: files.PathLike) -> "Run":
         """Opens the run, or starts one in a folder where it would replace nothing."""
+        url = files.absolute(url)
         fs, path = files.locate(url)
         if fs.isfile(path):
             raise EmbodiedError(f"{url} is a file. Name a folder for the run.")
         names = files.list_names(url)
+        if MARKER in names and b"embodied_run_format" not in files.read_bytes(f"{url}/{MARKER}"):
+            raise EmbodiedError(f"{url} holds another program's {MARKER}. Name a new folder.")
         if MARKER not in names:
             if taken := names & {*TABLES, REPORT, "_work", "_stages", "_lock"}:
                 raise EmbodiedError(
                     f"{url} is not a run, and already holds {min(taken)!r}. Name a new folder."
                 )
-            files.write_json(f"{files.absolute(url)}/{MARKER}", {"embodied_run_format": FORMAT})
             if not names:  # keeps the run out of git, and out of what `ray job submit` uploads
-                files.write_bytes(f"{files.absolute(url)}/.gitignore", b"*\n")
+                files.write_bytes(f"{url}/.gitignore", b"*\n")
+            files.write_json(f"{url}/{MARKER}", {"embodied_run_format": FORMAT})
         return cls.open(url)
 
     def __fspath__(self) -> str:

@@ -8,8 +8,6 @@ import click
 
 from embodied_core.errors import EmbodiedError
 
-_STORAGE_LIBRARIES = ("botocore", "aiobotocore", "aiohttp")
-
 
 class _Root(click.Group):
     def invoke(self, context: click.Context) -> Any:
@@ -18,7 +16,7 @@ class _Root(click.Group):
         except KeyboardInterrupt:
             click.echo("\nStopped. Finished work is kept: run the same command to go on.", err=True)
             context.exit(130)
-        except BrokenPipeError:
+        except (BrokenPipeError, click.ClickException, click.exceptions.Exit):
             raise
         except Exception as error:
             message = _explain(error)
@@ -28,11 +26,13 @@ class _Root(click.Group):
 
 
 def _explain(error: Exception) -> str | None:
+    from embodied_core.store.files import is_storage_error
+
     if isinstance(error, EmbodiedError):
         return str(error)
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return "The disk is full. Finished work is kept: free some space, and run the same command to go on."
-    if isinstance(error, OSError) or type(error).__module__.startswith(_STORAGE_LIBRARIES):
+    if is_storage_error(error):
         return (
             f"A file could not be read or written: {error}\n"
             "Check the path, its permissions and any credentials, then run the same command to go on."

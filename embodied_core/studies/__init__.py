@@ -1,0 +1,1 @@
+"""The papers' studies: their data, what one trial does, and their tables."""

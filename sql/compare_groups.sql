@@ -1,0 +1,13 @@
+-- Two groups compared, in all and for each body part: the rate of a minus the rate of b.
+-- @field      The field that tells the groups apart, such as gender or possessor. Required.
+-- @a          The first group's value. Required.
+-- @b          The second group's value. Required.
+-- @emotion    Count only this emotion as embodied.
+-- @cluster    What is independent: a document field, doc_id or passage.
+WITH tagged AS (
+    SELECT body_part, embodied, _cluster AS cluster,
+           CASE lower(_value::VARCHAR) WHEN lower(getvariable('a')::VARCHAR) THEN 'a'
+                                       WHEN lower(getvariable('b')::VARCHAR) THEN 'b' END AS side
+    FROM _clustered(_chosen, getvariable('field')) WHERE side IS NOT NULL
+)
+FROM _compare(tagged, getvariable('field'));

@@ -1,0 +1,19 @@
+-- A concordance: a fixed random sample of mentions, each with the text to its left and right.
+-- @body_part  Only this part.
+-- @emotion    Only this emotion.
+-- @label      embodied, neutral or all. Default: embodied.
+-- @contains   Only sentences that hold this text, in any letter case.
+-- @limit      How many rows. Default: 50.
+WITH candidates AS (
+    SELECT mention_id, p_embodied, emotion FROM predictions
+    WHERE _wanted('emotion', emotion)
+      AND CASE getvariable('label') WHEN 'all' THEN true WHEN 'neutral' THEN NOT embodied ELSE embodied END
+), drawn AS MATERIALIZED (
+    SELECT candidates.* FROM kept_mentions JOIN candidates USING (mention_id)
+    WHERE _wanted('body_part', body_part)
+      AND (getvariable('contains') IS NULL OR contains(lower(sentence), lower(getvariable('contains')::VARCHAR)))
+    ORDER BY hash(mention_id) LIMIT _limit(50)
+)
+SELECT sentence[:char_start] AS "left", sentence[char_start + 1:char_end] AS word, sentence[char_end + 1:] AS "right",
+       emotion, p_embodied, mention_id
+FROM kept_mentions JOIN drawn USING (mention_id) ORDER BY lower(word), lower("right"), mention_id;
