@@ -3,6 +3,7 @@
 -- @emotion    Only this emotion.
 -- @label      embodied, neutral or all. Default: embodied.
 -- @contains   Only sentences that hold this text, in any letter case.
+-- @width      How many characters on each side. Default: 60.
 -- @limit      How many rows. Default: 50.
 WITH candidates AS (
     SELECT mention_id, p_embodied, emotion FROM predictions
@@ -14,6 +15,8 @@ WITH candidates AS (
       AND (getvariable('contains') IS NULL OR contains(lower(sentence), lower(getvariable('contains')::VARCHAR)))
     ORDER BY hash(mention_id) LIMIT _limit(50)
 )
-SELECT sentence[:char_start] AS "left", sentence[char_start + 1:char_end] AS word, sentence[char_end + 1:] AS "right",
+SELECT right(sentence[:char_start], coalesce(getvariable('width')::INTEGER, 60)) AS "left",
+       sentence[char_start + 1:char_end] AS word,
+       left(sentence[char_end + 1:], coalesce(getvariable('width')::INTEGER, 60)) AS "right",
        emotion, p_embodied, mention_id
 FROM kept_mentions JOIN drawn USING (mention_id) ORDER BY lower(word), lower("right"), mention_id;

@@ -2,18 +2,20 @@
 -- It weighs the share truly embodied among predicted positives, and among predicted negatives, by their sizes.
 -- @field      One row for each value of this field, such as gender or body_part.
 -- @split      The gold split to use, or all. Default: all for the bundled model, else test.
--- @cluster    What is independent: a document field, doc_id or passage.
+-- @cluster    What is independent: documents, passages or a field. Default: authors, if there are enough.
+SET VARIABLE _field_unit = _choose_unit(kept_documents, coalesce(getvariable('field'), '_all'));
+
 WITH sample AS MATERIALIZED (
     SELECT mention_id, label FROM gold WHERE drawn_by = 'random' AND unseen
 ), counts AS MATERIALIZED (
-    SELECT _value AS value, count(*) AS n, sum(embodied::INTEGER) AS y,
-           sum((_label NOT NULL AND embodied)::INTEGER) AS flagged,
-           sum((_label NOT NULL AND embodied AND _label = 'embodied')::INTEGER) AS hits,
-           sum((_label NOT NULL AND NOT embodied)::INTEGER) AS passed,
-           sum((_label NOT NULL AND NOT embodied AND _label = 'embodied')::INTEGER) AS misses
-    FROM _clustered(outcomes, coalesce(getvariable('field'), '_all'))
-    LEFT JOIN (SELECT mention_id, label AS _label FROM sample) USING (mention_id)
-    GROUP BY _value, _cluster
+    SELECT value, count(*) AS n, sum(embodied::INTEGER) AS y,
+           sum((label NOT NULL AND embodied)::INTEGER) AS flagged,
+           sum((label NOT NULL AND embodied AND label = 'embodied')::INTEGER) AS hits,
+           sum((label NOT NULL AND NOT embodied)::INTEGER) AS passed,
+           sum((label NOT NULL AND NOT embodied AND label = 'embodied')::INTEGER) AS misses
+    FROM _clustered(outcomes, coalesce(getvariable('field'), '_all'), getvariable('_field_unit'))
+    LEFT JOIN sample USING (mention_id)
+    GROUP BY value, cluster
 ), positives AS (SELECT value, flagged AS n, hits AS y FROM counts WHERE flagged > 0
 ), negatives AS (SELECT value, passed AS n, misses AS y FROM counts WHERE passed > 0
 ), parts AS (
@@ -21,7 +23,7 @@ WITH sample AS MATERIALIZED (
     SELECT c.*, coalesce(p.mentions, 0) + coalesce(n.mentions, 0) AS labelled,
            coalesce(p.rate, 1) AS p, coalesce(p.rate_low, 0) AS p_low, coalesce(p.rate_high, 1) AS p_high,
            coalesce(n.rate, 0) AS n, coalesce(n.rate_low, 0) AS n_low, coalesce(n.rate_high, 1) AS n_high
-    FROM _intervals(counts, getvariable('field')) c
+    FROM _intervals(counts, getvariable('_field_unit')) c
     LEFT JOIN _intervals(positives, NULL) p ON p.value IS NOT DISTINCT FROM c.value
     LEFT JOIN _intervals(negatives, NULL) n ON n.value IS NOT DISTINCT FROM c.value
 ), estimates AS (

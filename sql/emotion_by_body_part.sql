@@ -2,18 +2,18 @@
 -- Among embodied mentions, it compares the odds of the emotion for this part with its odds for all other parts.
 -- @emotion    Only the rows of this emotion.
 -- @body_part  Only the rows of this part.
--- @cluster    What is independent: a document field, doc_id or passage.
+-- @cluster    What is independent: documents, passages or a field. Default: authors, if there are enough.
 WITH felt AS (
     FROM outcomes WHERE embodied AND emotion IS NOT NULL
 ), by_cluster AS (
-    SELECT body_part, count(*) AS n, list(emotion) AS emotions FROM _clustered(felt, '_all') GROUP BY body_part, _cluster
+    SELECT body_part, count(*) AS n, list(emotion) AS emotions FROM _clustered(felt, '_all', NULL) GROUP BY body_part, cluster
 ), cells AS (
     SELECT (body_part, emotion) AS value, n, len(list_filter(emotions, lambda each: each = emotion)) AS y
     FROM by_cluster, unnest(['anger', 'disgust', 'fear', 'joy', 'sadness', 'surprise']) six(emotion)
 ), margins AS (
     SELECT value[1] AS body_part, value[2] AS emotion, * EXCLUDE (value),
            sum(embodied) OVER (PARTITION BY value[2]) AS with_emotion, sum(mentions) OVER (PARTITION BY value[2]) AS total
-    FROM _intervals(cells, '_all')
+    FROM _intervals(cells, NULL)
 ), squares AS (
     -- Adding a half keeps an empty cell finite.
     SELECT *, embodied + 0.5 AS a, mentions - embodied + 0.5 AS b, with_emotion - embodied + 0.5 AS c,

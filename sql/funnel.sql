@@ -10,7 +10,13 @@ WITH counts AS (
                 ELSE 'excluded' END AS outcome,
            CASE WHEN stage = 'extract' THEN nullif(reason, 'kept') END AS reason, count
     FROM counts WHERE count > 0
+), totals AS (
+    SELECT step, 'total' AS outcome, sum(count)::BIGINT AS count
+    FROM (SELECT step, count FROM steps UNION ALL SELECT 'mentions', 0) GROUP BY step
+), lost_files AS (
+    SELECT 'files' AS step, 'lost' AS outcome, unnest(lost) AS reason, 1 AS count FROM stages
 )
-SELECT *, count / nullif(max(count) OVER (PARTITION BY step), 0) AS share
-FROM (FROM steps UNION ALL BY NAME SELECT step, 'total' AS outcome, sum(count)::BIGINT AS count FROM steps GROUP BY step)
-ORDER BY step, list_position(['total', 'failed', 'excluded', 'kept', 'neutral', 'embodied'], outcome), count DESC, reason;
+SELECT *, count / nullif(max(count) FILTER (outcome = 'total') OVER (PARTITION BY step), 0) AS share
+FROM (FROM steps UNION ALL BY NAME FROM totals UNION ALL BY NAME FROM lost_files)
+ORDER BY step <> 'files', step, list_position(['total', 'failed', 'excluded', 'kept', 'neutral', 'embodied'], outcome),
+         count DESC, reason;

@@ -1,7 +1,7 @@
 -- The embodied rate for each possessor. Names and nouns ("Anna's") share one row.
 -- @body_part  Only mentions of this part.
 -- @emotion    Count only this emotion as embodied.
--- @cluster    What is independent: a document field, doc_id or passage.
+-- @cluster    What is independent: documents, passages or a field. Default: authors, if there are enough.
 WITH grouped AS (
     SELECT * REPLACE (CASE WHEN contains(possessor, '''') THEN '(name or noun)' ELSE possessor END AS possessor)
     FROM _chosen

@@ -6,6 +6,9 @@
 -- Names that start with an underscore are working parts. A view is bound only when a query uses it, so
 -- a missing table fails no other query.
 
+-- For an s3:// run the shell needs httpfs. Install it yourself: nothing here downloads it.
+SET autoinstall_known_extensions = false;
+
 ------------------------------------------------------------------------------------------------------------
 -- Whole tables
 
@@ -43,9 +46,11 @@ CREATE OR REPLACE TEMP MACRO _table(tables, name, command) AS TABLE
         CASE WHEN command IS NULL THEN
             format('Extraction into {} is unfinished, or it is not a run. Run the same scan or extract again.',
                    tables['run'])
+        WHEN name = 'gold_labels' THEN
+            format('The run has no gold labels. Begin with: embodied {} {}', command, tables['run'])
         ELSE
             format('The table {} of {} is absent, unfinished or older than the mentions. Run: embodied {} {}',
-                   name, tables['run'], command, tables.run)
+                   name, tables['run'], command, tables['run'])
         END)), hive_partitioning = false);
 
 SET VARIABLE _tables = _find_tables(coalesce(getvariable('run'), error('First: SET VARIABLE run = ''RUN'';')));
@@ -56,6 +61,7 @@ CREATE OR REPLACE TEMP TABLE stages AS
     SELECT stage, manifest -> 'settings' AS settings, manifest -> 'balance' AS balance,
            (manifest -> 'lost')::VARCHAR[] AS lost
     FROM _manifests(getvariable('run'))
+    WHERE len(list_filter(json_keys(manifest, 'shards'), lambda name: getvariable('_tables').shards[name] IS NULL)) = 0
     QUALIFY (manifest ->> 'mentions') = max(manifest ->> 'mentions') FILTER (stage = 'extract') OVER ();
 
 CREATE OR REPLACE TEMP VIEW documents WITH (defer_binding) AS FROM _table(getvariable('_tables'), 'documents', NULL);
@@ -74,9 +80,13 @@ CREATE OR REPLACE TEMP VIEW gold_labels WITH (defer_binding) AS
 -- Joined views
 
 -- A table named `metadata` adds its columns. It shares one column with `documents`, such as `source`.
+-- Its `metadata_date`, if that is a date, serves for documents that have none.
 SET VARIABLE _documents = (
-    SELECT 'FROM documents' || CASE WHEN count(*) > 0 THEN ' NATURAL LEFT JOIN metadata' ELSE '' END
-    FROM duckdb_tables() WHERE table_name = 'metadata'
+    SELECT CASE WHEN count(*) = 0 THEN 'FROM documents'
+                WHEN bool_or(column_name = 'metadata_date' AND data_type = 'DATE') THEN
+                    'SELECT * REPLACE (coalesce(date, metadata_date) AS date) FROM documents NATURAL LEFT JOIN metadata'
+                ELSE 'FROM documents NATURAL LEFT JOIN metadata' END
+    FROM duckdb_columns() WHERE table_name = 'metadata'
 );
 
 CREATE OR REPLACE TEMP VIEW kept_documents WITH (defer_binding) AS
@@ -139,36 +149,43 @@ CREATE OR REPLACE TEMP VIEW labels WITH (defer_binding) AS
 CREATE OR REPLACE TEMP MACRO _min_clusters() AS 10;
 CREATE OR REPLACE TEMP MACRO _min_mentions() AS 30;
 
--- What is taken as independent: authors, or if they are too few documents, or else passages of 50 sentences.
-SET VARIABLE _author = (
-    SELECT arg_min(column_name, place) FROM (
-        SELECT column_name, list_position(['author_id', 'author', 'user_id', 'user', 'username', 'screen_name',
-                                           'participant_id', 'participant', 'speaker'], column_name) AS place
-        FROM (DESCRIBE kept_documents))
-);
-SET VARIABLE _cluster = (
-    SELECT CASE WHEN count(DISTINCT author) >= _min_clusters() THEN getvariable('_author')
-                WHEN count(*) >= _min_clusters() THEN 'doc_id' ELSE 'passage' END
-    FROM (SELECT coalesce(*COLUMNS(lambda name: name IN (getvariable('_author'), '_none'))) AS author
-          FROM (SELECT *, NULL AS _none FROM kept_documents) LIMIT 100_000)
+CREATE OR REPLACE TEMP MACRO _names_author(name) AS name IN (
+    'author', 'author_id', 'user', 'user_id', 'username', 'screen_name', 'participant', 'participant_id', 'speaker');
+
+CREATE OR REPLACE TEMP MACRO _known(author) AS nullif(nullif(author::VARCHAR, ''), '[deleted]');
+
+-- What is taken as independent: the first of authors, documents and passages that has enough members in some
+-- value of the field. Shards come in the order of their fingerprints, so the first rows are a fair sample.
+CREATE OR REPLACE TEMP MACRO _choose_unit(documents, field) AS (
+    WITH _sample AS (
+        SELECT hash(UNPACK(COLUMNS(lambda name: name = '_none' OR name = field))) AS value,
+               coalesce(UNPACK(_known(COLUMNS(lambda name: name = '_none' OR _names_author(name))))) AS author
+        FROM (SELECT *, NULL AS _none FROM query_table(documents) LIMIT 1_000_000)
+    )
+    SELECT CASE WHEN max(authors) >= _min_clusters() THEN 'authors'
+                WHEN max(members) >= _min_clusters() THEN 'documents' ELSE 'passages' END
+    FROM (SELECT count(DISTINCT author) AS authors, count(*) AS members FROM _sample GROUP BY value)
 );
 
--- Within one author's row, that author's documents are the clusters.
-CREATE OR REPLACE TEMP MACRO _cluster_for(field) AS coalesce(
-    getvariable('cluster'), nullif(getvariable('_cluster'), field), CASE field WHEN 'doc_id' THEN 'passage' ELSE 'doc_id' END);
+SET VARIABLE _corpus_unit = _choose_unit(kept_documents, '_all');
 
--- Adds `_value`, the column named `field`, and `_cluster`. A document with no author is its own cluster.
-CREATE OR REPLACE TEMP MACRO _clustered(rows, field) AS TABLE
-    SELECT * EXCLUDE (_unit), CASE WHEN _unit IS NULL THEN hash(doc_id) ELSE hash(_unit) END AS _cluster
-    FROM (SELECT *, COLUMNS(lambda name: name = field) AS _value,
-                 COLUMNS(lambda name: name = replace(_cluster_for(field), 'passage', '_passage')) AS _unit
-          FROM (SELECT *, hash(doc_id, sentence_index // 50) AS _passage, 'all' AS _all FROM query_table(rows)));
+CREATE OR REPLACE TEMP MACRO _unit(unit) AS coalesce(getvariable('cluster'), unit, getvariable('_corpus_unit'));
+
+-- Each mention with its `value` of the field and its `cluster`. A document with no author is its own cluster.
+CREATE OR REPLACE TEMP MACRO _clustered(rows, field, unit) AS TABLE
+    SELECT mention_id, body_part, embodied, emotion, COLUMNS(lambda name: name = field) AS value,
+           CASE WHEN _unit(unit) = 'passages' THEN hash(doc_id, sentence_index // 50)
+           ELSE hash(coalesce(UNPACK(_known(COLUMNS(lambda name: CASE
+               WHEN _unit(unit) = 'authors' THEN _names_author(name)
+               WHEN _unit(unit) IN ('documents', 'passages') THEN name = 'doc_id'
+               ELSE name = _unit(unit) END))), doc_id)) END AS cluster
+    FROM (SELECT *, 'all' AS _all FROM query_table(rows));
 
 -- The 97.5th percentile of Student's t, by Fisher's series.
 CREATE OR REPLACE TEMP MACRO _t(df) AS 1.959964 + (2.372272 + (2.822499 + (2.555850 + 1.589534 / df) / df) / df) / df;
 
 -- `cells` has one row for each value and cluster, with `n` mentions of which `y` count.
-CREATE OR REPLACE TEMP MACRO _intervals(cells, field) AS TABLE
+CREATE OR REPLACE TEMP MACRO _intervals(cells, unit) AS TABLE
     WITH sums AS (
         SELECT value, sum(n)::BIGINT AS mentions, sum(y)::BIGINT AS embodied, count(*) AS clusters,
                sum(y * y) AS yy, sum(y * n) AS yn, sum(n * n) AS nn, sum(n * n * n) AS nnn
@@ -191,39 +208,37 @@ CREATE OR REPLACE TEMP MACRO _intervals(cells, field) AS TABLE
            CASE WHEN embodied = 0 THEN 0 ELSE (centre - reach) / scale END AS rate_low,
            CASE WHEN embodied = mentions THEN 1 ELSE (centre + reach) / scale END AS rate_high,
            clusters,
-           CASE WHEN NOT enough THEN 'mentions' ELSE CASE _cluster_for(field)
-               WHEN 'doc_id' THEN 'documents' WHEN 'passage' THEN 'passages' WHEN 'author' THEN 'authors'
-               ELSE _cluster_for(field) END END AS rests_on,
+           CASE WHEN enough THEN _unit(unit) ELSE 'mentions' END AS rests_on,
            NOT enough OR mentions < _min_mentions() AS small,
            design_effect AS _design_effect, t AS _t
     FROM wilson;
 
 -- The embodied rate for each value of a column, for any rows of `results` or `outcomes`.
-CREATE OR REPLACE TEMP MACRO rates(rows, field) AS TABLE
+CREATE OR REPLACE TEMP MACRO rates(rows, field, unit := NULL) AS TABLE
     WITH _cells AS (
-        SELECT _value AS value, count(*) AS n, sum(embodied::INTEGER) AS y
-        FROM _clustered(rows, field) GROUP BY _value, _cluster
+        SELECT value, count(*) AS n, sum(embodied::INTEGER) AS y
+        FROM _clustered(rows, field, unit) GROUP BY value, cluster
     )
-    SELECT * EXCLUDE (_design_effect, _t) FROM _intervals(_cells, field);
+    SELECT * EXCLUDE (_design_effect, _t) FROM _intervals(_cells, unit);
 
 -- The rates with their words: those of the whole corpus, or for a document's field those of each value.
-CREATE OR REPLACE TEMP MACRO _rates_in_corpus(rows, field, corpus_words) AS TABLE
+CREATE OR REPLACE TEMP MACRO _rates_in_corpus(rows, field, corpus_words, unit := NULL) AS TABLE
     SELECT value, mentions, embodied, rate, rate_low, rate_high, words,
            1e6 * embodied / nullif(words, 0) AS per_million_words, clusters, rests_on, small
-    FROM rates(rows, field), (SELECT sum(words)::BIGINT AS words FROM query_table(corpus_words));
+    FROM rates(rows, field, unit := unit), (SELECT sum(words)::BIGINT AS words FROM query_table(corpus_words));
 
-CREATE OR REPLACE TEMP MACRO _rates_of_documents(rows, field, documents) AS TABLE
+CREATE OR REPLACE TEMP MACRO _rates_of_documents(rows, field, documents, unit) AS TABLE
     SELECT w.value, coalesce(mentions, 0) AS mentions, coalesce(embodied, 0) AS embodied, rate, rate_low, rate_high,
            words, 1e6 * coalesce(embodied, 0) / nullif(words, 0) AS per_million_words,
            coalesce(clusters, 0) AS clusters, rests_on, coalesce(small, true) AS small
-    FROM rates(rows, field) r RIGHT JOIN (
+    FROM rates(rows, field, unit := unit) r RIGHT JOIN (
         SELECT value, sum(words)::BIGINT AS words
         FROM (SELECT COLUMNS(lambda name: name = field) AS value, words FROM query_table(documents)) GROUP BY value
     ) w ON r.value IS NOT DISTINCT FROM w.value;
 
 -- Side a against side b, in all and for each body part. `tagged` has body_part, side, cluster and embodied.
 -- Newcombe's interval for a difference, with the correlation that shared clusters bring.
-CREATE OR REPLACE TEMP MACRO _compare(tagged, field) AS TABLE
+CREATE OR REPLACE TEMP MACRO _compare(tagged, unit_a, unit_b) AS TABLE
     WITH by_part AS (
         SELECT body_part, cluster, sum((side = 'a')::INTEGER) AS na, sum((side = 'a' AND embodied)::INTEGER) AS ya,
                sum((side = 'b')::INTEGER) AS nb, sum((side = 'b' AND embodied)::INTEGER) AS yb
@@ -234,7 +249,8 @@ CREATE OR REPLACE TEMP MACRO _compare(tagged, field) AS TABLE
     ), _cells_a AS (SELECT body_part AS value, na AS n, ya AS y FROM paired WHERE na > 0
     ), _cells_b AS (SELECT body_part AS value, nb AS n, yb AS y FROM paired WHERE nb > 0
     ), sides AS (
-        SELECT value AS body_part, a, b FROM _intervals(_cells_a, field) a FULL JOIN _intervals(_cells_b, field) b USING (value)
+        SELECT value AS body_part, a, b FROM _intervals(_cells_a, unit_a) a
+        FULL JOIN _intervals(_cells_b, unit_b) b USING (value)
     ), shared AS (
         SELECT body_part, sum(ea * eb) / nullif(sqrt(sum(ea * ea) * sum(eb * eb)), 0) AS r
         FROM (SELECT body_part, ya - a.rate * na AS ea, yb - b.rate * nb AS eb FROM paired JOIN sides USING (body_part))
@@ -249,7 +265,7 @@ CREATE OR REPLACE TEMP MACRO _compare(tagged, field) AS TABLE
            coalesce(b.mentions, 0) AS mentions_b, coalesce(b.embodied, 0) AS embodied_b, b.rate AS rate_b, difference,
            difference - sqrt((a_down - b_up) ^ 2 + 2 * (1 - rho) * a_down * b_up) AS difference_low,
            difference + sqrt((a_up - b_down) ^ 2 + 2 * (1 - rho) * a_up * b_down) AS difference_high,
-           CASE WHEN a.rests_on = b.rests_on THEN a.rests_on ELSE 'mentions' END AS rests_on,
+           concat_ws(' and ', a.rests_on, nullif(b.rests_on, coalesce(a.rests_on, ''))) AS rests_on,
            coalesce(a.small OR b.small, true) AS small
     FROM reaches ORDER BY body_part <> '(all)', mentions_a + mentions_b DESC, body_part;
 
