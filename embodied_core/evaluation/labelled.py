@@ -41,9 +41,13 @@ def read_labelled(path: PathLike, *, encoding: str | None = None) -> list[Exampl
 
 
 def write_labelled(path: PathLike, examples: Iterable[Example]) -> None:
+    write_bytes(path, labelled_lines(examples))
+
+
+def labelled_lines(examples: Iterable[Example]) -> bytes:
     """JSON Lines that `read_labelled` reads back."""
     rows = ({name: value for name, value in asdict(row).items() if value is not None} for row in examples)
-    write_bytes(path, "".join(json.dumps(row) + "\n" for row in rows).encode())
+    return "".join(json.dumps(row) + "\n" for row in rows).encode()
 
 
 def sentence_key(sentence: str) -> str:
