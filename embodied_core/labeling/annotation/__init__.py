@@ -1,0 +1,1 @@
+"""Gold labels from people: drawing a sample, its spreadsheets, agreement, and the gold splits."""
