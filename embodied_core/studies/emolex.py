@@ -31,7 +31,9 @@ def read_emolex(path: PathLike) -> dict[str, set[str]]:
         if tie[1:] == ["1"] and tie[0] in words:
             words[tie[0]].add(word)
     if not any(words.values()):
-        raise EmbodiedError(f"{path} has no lines of word, emotion and 0 or 1. Give EmoLex's word-level file.")
+        raise EmbodiedError(
+            f"{path} has no lines of word, emotion and 0 or 1. Give EmoLex's word-level file."
+        )
     return words
 
 
@@ -55,7 +57,9 @@ def mark_explicit(
             f"({', '.join(_KIN)}). Give --mapping FILE, with label and emotion columns."
         )
     rows = [
-        row._replace(explicit=not words[mapping[row.labels[0]]].isdisjoint(re.findall("[a-z]+", row.text.lower())))
+        row._replace(
+            explicit=not words[mapping[row.labels[0]]].isdisjoint(re.findall("[a-z]+", row.text.lower()))
+        )
         for row in texts.rows
     ]
     return replace(texts, rows=rows)

@@ -55,16 +55,20 @@ class EmotionSet:
         """Without neutral or multi-label rows, and without training texts that dev or test rows repeat."""
         rows = [row for row in self.rows if len(row.labels) == 1 and row.labels != ("neutral",)]
         held_out = {row.text for row in rows if row.split != "train"}
-        kept = replace(self, rows=[row for row in rows if row.split != "train" or row.text not in held_out])
-        if len(kept.labels) < 2:
-            raise EmbodiedError(f"{self.name} needs two or more labels besides neutral. Check its label column.")
-        if empty := [split for split in SPLITS if not kept.split(split)]:
+        rows = [row for row in rows if row.split != "train" or row.text not in held_out]
+        return replace(self, rows=rows).whole()
+
+    def whole(self) -> "EmotionSet":
+        """Itself, if it has enough in it to learn from and to score on."""
+        if len(self.labels) < 2:
+            raise EmbodiedError(f"{self.name} needs two or more emotions. Check its label column.")
+        if empty := [split for split in SPLITS if not self.split(split)]:
             raise EmbodiedError(f"{self.name} has no {empty[0]} rows. Add rows, or mend its split column.")
-        if untaught := set(kept.labels) - {row.labels[0] for row in kept.split("train")}:
+        if untaught := set(self.labels) - {label for row in self.split("train") for label in row.labels}:
             raise EmbodiedError(
                 f"{self.name} has no training row labelled {min(untaught)!r}. Mend its spelling, or add rows."
             )
-        return kept
+        return self
 
     def with_at_most(self, count: int | None) -> "EmotionSet":
         """The same random dev and test rows every time."""
@@ -94,14 +98,18 @@ def read_emotion_set(path: files.PathLike, *, encoding: str | None = None) -> Em
         ("ISEAR", "isear.csv", lambda folder: _isear(f"{folder}/isear.csv")),
         ("EmoInt", "anger-ratings-0to1.train.txt", _emoint),
         ("EmpatheticDialogues", "valid.csv", _dialogues),
+        ("SemEval-2018", "E-c-En-train.txt", _semeval),
+        ("SemEval-2018", "2018-E-c-En-train.txt", lambda folder: _semeval(folder, "2018-")),
     ):
         if marker in present:
             try:
                 return EmotionSet(title, list(read(folder)))
             except (ValueError, LookupError) as error:
-                raise EmbodiedError(f"{path} is not laid out as {title} is ({error}). Fetch it again.") from error
+                raise EmbodiedError(
+                    f"{path} is not laid out as {title} is ({error}). Fetch it again."
+                ) from error
     raise EmbodiedError(
-        f"{path} holds none of GoEmotions, ISEAR, EmoInt or EmpatheticDialogues. "
+        f"{path} holds none of GoEmotions, ISEAR, EmoInt, EmpatheticDialogues or SemEval-2018. "
         "Give one of their folders, or a file with text and label columns."
     )
 
@@ -132,7 +140,9 @@ def _goemotions(folder: str) -> Iterable[Text]:
 def _isear(url: files.PathLike) -> list[Text]:
     header, *rows = read_fields(url, "|")
     if not {"Field1", "SIT"} <= set(header):
-        raise EmbodiedError(f"{url} lacks ISEAR's Field1 and SIT columns. If it is your own table, rename it.")
+        raise EmbodiedError(
+            f"{url} lacks ISEAR's Field1 and SIT columns. If it is your own table, rename it."
+        )
     label, start = header.index("Field1"), header.index("SIT")
     texts = [(" ".join(" ".join(row[start:-2]).replace("á", " ").split()), row[label]) for row in rows]
     return [
@@ -147,6 +157,15 @@ def _emoint(folder: str) -> Iterable[Text]:
         for emotion in _EMOINT:
             for _, text, label, _ in read_fields(f"{folder}/{emotion}-ratings-0to1.{ending}.txt"):
                 yield Text(text, (label,), split)
+
+
+def _semeval(folder: str, prefix: str = "") -> Iterable[Text]:
+    for split, ending in zip(SPLITS, ("train", "dev", "test-gold"), strict=True):
+        header, *rows = read_fields(f"{folder}/{prefix}E-c-En-{ending}.txt")
+        for _, text, *marks in rows:
+            yield Text(
+                text, tuple(name for name, mark in zip(header[2:], marks, strict=True) if int(mark)), split
+            )
 
 
 def _dialogues(folder: str) -> Iterable[Text]:
@@ -178,7 +197,9 @@ def _own_table(path: files.PathLike, encoding: str | None) -> list[Text]:
                 "Every row needs a text and a label, in columns of those names."
             )
         if has_splits and split.lower() not in _SPLIT_NAMES:
-            raise EmbodiedError(f"{path}, row {number}: the split {split!r} is unknown. Use train, dev or test.")
+            raise EmbodiedError(
+                f"{path}, row {number}: the split {split!r} is unknown. Use train, dev or test."
+            )
         split = _SPLIT_NAMES[split.lower()] if has_splits else _split_by_lot(text)
         rows.append(Text(text, (label.lower(),), split))
     return rows

@@ -36,7 +36,10 @@ def few_shot_trial(data: EmotionSet, settings: FewShotSettings) -> list[Record]:
     records = []
     for split in ("dev", "test") if settings.score_dev else ("test",):
         rows = data.split(split)
-        truth, probabilities = data.targets(rows).argmax(axis=1), model.probabilities([row.text for row in rows])
+        truth, probabilities = (
+            data.targets(rows).argmax(axis=1),
+            model.probabilities([row.text for row in rows]),
+        )
         groups = {"all": np.ones(len(rows), bool)}
         if rows[0].explicit is not None:
             explicit = np.array([row.explicit for row in rows])
@@ -67,7 +70,9 @@ def smoothing_tables(records: Sequence[Record]) -> list[Table]:
     tables = []
     for measure, title in _MEASURES.items():
         blocks = dict.fromkeys((record["data"], record["group"]) for record in records)
-        rows = [row for data, group in blocks for row in _pair(where(records, data=data, group=group), measure)]
+        rows = [
+            row for data, group in blocks for row in _pair(where(records, data=data, group=group), measure)
+        ]
         note = f"by examples a class. † differs from no smoothing at p < {SIGNIFICANCE}, paired over seeds."
         tables.append(Table(f"{title} {note}", rows))
     return tables
@@ -90,7 +95,9 @@ def _pair(records: Sequence[Record], measure: str) -> list[Record]:
             wanted = {} if size == sizes else {"per_class": size}
             p_value = paired_p(where(plain, **wanted), where(arm, **wanted), measure)
             row[str(size) if wanted else "Mean"] = Figure(
-                mean(where(arm, **wanted), measure), known.get(size), p_value is not None and p_value < SIGNIFICANCE
+                mean(where(arm, **wanted), measure),
+                known.get(size),
+                p_value is not None and p_value < SIGNIFICANCE,
             )
         rows.append(row)
     return rows

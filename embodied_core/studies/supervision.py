@@ -26,7 +26,10 @@ def conditions(
 ) -> dict[str, TrainingData]:
     """No weak row repeats a gold sentence. Without gold, the dev rows are held out from the weak ones."""
     known = {sentence_key(row.sentence) for row in (*gold.gold, *gold.dev, *gold.test)}
-    patterns, llm = ([row for row in rows if sentence_key(row.sentence) not in known] for rows in (patterns, llm))
+    patterns, llm = (
+        [row for row in rows if sentence_key(row.sentence) not in known] for rows in (patterns, llm)
+    )
+    patterns = [row for row in patterns if row.embodied]
     if not patterns:
         raise EmbodiedError("There are no pattern labels apart from the gold rows. Label a larger corpus.")
     if (found := sum(row.embodied for row in llm)) < 2 * llm_positives:
@@ -41,7 +44,9 @@ def conditions(
         "patterns + LLM": mix(patterns, llm, llm_positives=llm_positives),
     }
     chosen = {name: TrainingData(weak=rows, test=gold.test) for name, rows in weak.items()} | {"gold": gold}
-    chosen |= {f"gold + {name}": replace(gold, weak=weak[name]) for name in ("patterns + LLM", "LLM", "patterns")}
+    chosen |= {
+        f"gold + {name}": replace(gold, weak=weak[name]) for name in ("patterns + LLM", "LLM", "patterns")
+    }
     return {name: data.checked(PAPER.validation_rows) for name, data in chosen.items()}
 
 
@@ -83,4 +88,6 @@ def supervision_table(records: Sequence[Record]) -> Table:
                 "Epochs, rate, λ": choice,
             }
         )
-    return Table(f"Tables 5 to 7. The EEC on {tests[0]['rows']:,} test rows. SD is macro F1's over seeds.", rows)
+    return Table(
+        f"Tables 5 to 7. The EEC on {tests[0]['rows']:,} test rows. SD is macro F1's over seeds.", rows
+    )

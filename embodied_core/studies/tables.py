@@ -73,7 +73,9 @@ def best(records: Sequence[Record], setting: str, measure: str) -> Any:
 def paired_p(first: Sequence[Record], second: Sequence[Record], measure: str) -> float | None:
     """A two-sided paired t-test over seeds. A seed with several records counts once, by their mean."""
     seeds = sorted({record["seed"] for record in first})
-    pairs = np.array([[mean(where(arm, seed=seed), measure) for seed in seeds] for arm in (first, second)], float)
+    pairs = np.array(
+        [[mean(where(arm, seed=seed), measure) for seed in seeds] for arm in (first, second)], float
+    )
     gaps = pairs[0] - pairs[1] if seeds else np.zeros(0)
     if len(gaps) < 2 or not np.ptp(gaps) > 1e-9:  # with no spread, t is undefined
         return None

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy.special import expit, softmax
 from torch import nn
 
 from embodied_core.model.batches import Source, steps_per_epoch
@@ -34,8 +35,11 @@ def device() -> torch.device:
 
 
 class TextModel(nn.Module):
-    """A subclass gives `logits`, and sets `tokenizer`. The loss is multi-label unless it says otherwise."""
+    """A subclass gives `logits`, and sets `tokenizer`. A text may have any number of labels, by default."""
 
+    title = "Model"
+    defaults = TextSettings()
+    multi_label = True
     tokenizer: Any
 
     def __init__(self, labels: Sequence[str], settings: TextSettings) -> None:
@@ -47,13 +51,13 @@ class TextModel(nn.Module):
         raise NotImplementedError
 
     def encode(self, texts: Sequence[str]) -> Ids:
-        return self.tokenizer(list(texts), truncation=True, max_length=self.settings.max_length).input_ids
+        length = min(self.settings.max_length, self.tokenizer.model_max_length)
+        return self.tokenizer(list(texts), truncation=True, max_length=length).input_ids
 
     def loss(self, logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        if not self.multi_label:
+            return cross_entropy(logits, targets, self.settings.label_smoothing)
         return nn.functional.binary_cross_entropy_with_logits(logits, targets, reduction="none").mean(dim=1)
-
-    def activate(self, logits: torch.Tensor) -> torch.Tensor:
-        return logits.sigmoid()
 
     def forward(self, rows: Sequence[tuple[Sequence[int], np.ndarray]]) -> torch.Tensor:
         ids, targets = zip(*rows, strict=True)
@@ -71,13 +75,14 @@ class TextModel(nn.Module):
     def probabilities(self, texts: Sequence[str]) -> np.ndarray:
         """One row a text, one column a label."""
         self.to(device()).eval()
-        ids = self.encode(texts)
+        ids = self.encode(texts) if texts else []
         order = np.argsort([len(row) for row in ids], kind="stable")
         result = np.empty((len(ids), len(self.labels)))
         with mixed_precision(device(), self.settings.precision):
-            for batch in np.array_split(order, math.ceil(len(order) / _ROWS_A_BATCH)):
-                result[batch] = self.activate(self.logits([ids[index] for index in batch]).float()).cpu().numpy()
-        return result
+            for start in range(0, len(order), _ROWS_A_BATCH):
+                batch = order[start : start + _ROWS_A_BATCH]
+                result[batch] = self.logits([ids[index] for index in batch]).float().cpu().numpy()
+        return expit(result) if self.multi_label else softmax(result, axis=1)
 
 
 class MultiLabelBert(TextModel):
@@ -93,8 +98,4 @@ class MultiLabelBert(TextModel):
 
 
 class SingleLabelBert(MultiLabelBert):
-    def loss(self, logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-        return cross_entropy(logits, targets, self.settings.label_smoothing)
-
-    def activate(self, logits: torch.Tensor) -> torch.Tensor:
-        return logits.softmax(dim=1)
+    multi_label = False

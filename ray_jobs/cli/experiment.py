@@ -31,15 +31,19 @@ def _seeds(default: int, help: str) -> Decorator:
     return click.option("--seeds", type=click.IntRange(1), default=default, help=help)
 
 
-_output = click.option("-o", "--output", metavar="DIR", required=True, help="The folder that stores the trials.")
+_output = click.option(
+    "-o", "--output", metavar="DIR", required=True, help="The folder that stores the trials."
+)
 _gold = _file("gold", "Trusted labels to learn from.")
 _dev = _file("dev", "Labelled mentions to choose on.")
 _test = _file("test", "Labelled mentions to report on.")
 _test_rows = click.option(
-    "--test-rows", type=click.IntRange(1), help="Score a fixed random sample of this many rows.  [default: all]"
+    "--test-rows",
+    type=click.IntRange(1),
+    help="Score a fixed random sample of this many rows.  [default: all]",
 )
 # Left unset unless given, so that the study's own setting, or its search, decides.
-training_options = _options(
+_training = _options(
     click.option("--encoder", default=PAPER.encoder, help="A Hugging Face encoder, or a folder."),
     click.option("--epochs", type=int, help="Passes over the rows."),
     click.option("--learning-rate", type=float, help="At its peak."),
@@ -48,26 +52,14 @@ training_options = _options(
     click.option("--dropout", type=float, help="In place of the encoder's own."),
     click.option("--group-by-length", is_flag=True, default=None, help="Batch rows of like length: quicker."),
 )
-baseline_options = _options(
-    _output,
-    _dev,
-    _test,
-    click.option("--parser", metavar="DIR|stanford", help="For event phrases.  [default: the bundled parser]"),
-)
-
-
-def given(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value not in (None, ())}
-
-
-def show(tables: list[Any]) -> None:
-    click.echo("\n\n".join(map(str, tables)))
-    click.echo("\nFigures in brackets are the paper's, on its own data and models.")
 
 
 def _run(study: str, extra: str, options: dict[str, Any]) -> None:
     require_extra(extra)
-    show(getattr(import_module(f"ray_jobs.experiments.{study}"), study)(**given(options)))
+    run = getattr(import_module(f"ray_jobs.experiments.{study}"), study)
+    tables = run(**{name: value for name, value in options.items() if value not in (None, ())})
+    click.echo("\n\n".join(map(str, tables)))
+    click.echo("\nFigures in brackets are the paper's, on its own data and models.")
 
 
 @main.group()
@@ -87,11 +79,15 @@ def experiment() -> None:
 @click.option("--patterns", metavar="RUN|FILE", required=True, help="Pattern labels.")
 @click.option("--llm", metavar="RUN|FILE", required=True, help="An LLM's labels, embodied and neutral.")
 @click.option(
-    "--llm-positives", type=click.IntRange(1), default=7000, help="The LLM's embodied rows to use; twice must exist."
+    "--llm-positives",
+    type=click.IntRange(1),
+    default=7000,
+    help="The LLM's embodied rows to use; twice must exist.",
 )
 @_seeds(3, "Trials for each choice of settings.")
-@training_options
+@_training
 @click.option("--weak-weight", type=float, help="λ in L = L_gold + λ·L_weak.")
+@click.option("--no-context", "use_context", flag_value=False, default=None, help="Read the sentence alone.")
 def supervision(**options: Any) -> None:
     """Train the classifier on patterns, an LLM's labels, gold labels and their mixes (Tables 5 to 7).
 
@@ -106,13 +102,61 @@ def supervision(**options: Any) -> None:
 
 
 @experiment.command()
+@_options(_output, _dev, _test)
+@click.option(
+    "--train",
+    nargs=2,
+    multiple=True,
+    metavar="MODEL DATA",
+    help="Train ge-bert, or the model in a Python file, on an emotion set; repeat it.",
+)
+@click.option(
+    "--classifier",
+    "classifiers",
+    metavar="NAME|DIR",
+    multiple=True,
+    help="A Hugging Face classifier; repeat it.",
+)
+@click.option(
+    "--polarity", metavar="NAME|DIR", multiple=True, help="One for event phrases alone, as Aff-BERT."
+)
+@click.option("--neutral", metavar="LABEL", multiple=True, help="A classifier's own name for no emotion.")
+@click.option("--multi-label", is_flag=True, help="The classifiers pick any number of labels.")
+@click.option(
+    "--threshold",
+    type=click.FloatRange(0, 1),
+    default=0.5,
+    help="From here a multi-label model's label is on.",
+)
+@click.option("--parser", metavar="DIR|stanford", help="For event phrases.  [default: the bundled parser]")
+@_seeds(1, "Trials for each model that is trained.")
+@_training
+@encoding_option
+def baselines(**options: Any) -> None:
+    """Try emotion classifiers on mentions, through four kinds of input (Table 10).
+
+    \b
+    Example:
+      embodied experiment baselines --train ge-bert data/goemotions --train studies/spanemo.py data/semeval \\
+        --dev cheer/dev.json --test cheer/test.json -o runs/studies
+    """
+    _run("baselines", "train", options)
+
+
+@experiment.command()
 @click.argument("data", nargs=-1)
 @_output
-@click.option("--emolex", metavar="FILE", help="EmoLex's word-level file, to tell explicit from implicit texts.")
+@click.option(
+    "--emolex", metavar="FILE", help="EmoLex's word-level file, to tell explicit from implicit texts."
+)
 @click.option("--mapping", metavar="FILE", help="Your labels' EmoLex emotions: label and emotion columns.")
 @click.option("--eec", nargs=3, metavar="GOLD DEV TEST", help="Also study the embodied emotion classifier.")
 @click.option(
-    "--size", "sizes", type=int, multiple=True, help="Examples a class; repeat it.  [default: 10, 25, 50, 100]"
+    "--size",
+    "sizes",
+    type=int,
+    multiple=True,
+    help="Examples a class; repeat it.  [default: 10, 25, 50, 100]",
 )
 @click.option(
     "--value",
@@ -124,7 +168,7 @@ def supervision(**options: Any) -> None:
 @click.option("--choose-at", type=int, default=25, help="The value is chosen at the size nearest to this.")
 @_seeds(5, "Pairs of trials for each size.")
 @_test_rows
-@training_options
+@_training
 @click.option("--min-steps", type=click.IntRange(0, 1000), help="Add epochs to reach this.  [default: 200]")
 @encoding_option
 def smoothing(**options: Any) -> None:

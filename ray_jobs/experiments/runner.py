@@ -9,12 +9,13 @@ from typing import Any, Protocol
 import pyarrow as pa
 
 from embodied_core.errors import EmbodiedError
+from embodied_core.model.folder import resolve
 from embodied_core.store import files
 from embodied_core.store.run import shard_name
 from embodied_core.store.shards import read_shard, write_shard
 from embodied_core.studies.tables import Record
 from ray_jobs.progress import console
-from ray_jobs.session import check_output, cluster_count
+from ray_jobs.session import check_output, check_visible, cluster_count
 from ray_jobs.shards import map_items
 
 TRIALS_VERSION = 1  # Raise it when a change alters a trial's result, so that stored ones are not reused.
@@ -38,7 +39,7 @@ class Planned:
 
     @property
     def shard(self) -> str:
-        fs, path = files.locate(self.model)
+        fs, path = files.locate(resolve(self.model))
         weights = fs.find(path, maxdepth=1, detail=True) if self.model else {}
         versions = sorted(map(files.file_version, weights.values()))
         return shard_name(
@@ -53,6 +54,8 @@ def run_trials(
 
     Work that spreads itself over the cluster runs here, one trial at a time, with `on_ray=False`.
     """
+    if not trials:
+        return []
     fs, path = files.locate(output)
     if fs.isfile(path):
         raise EmbodiedError(f"{output} is a file. Name a folder for the trials.")
@@ -63,7 +66,9 @@ def run_trials(
     console.print(f"{study}: {len(todo):,} of {len(set(names)):,} trials to run")
     # Many trials share their rows, so the rows travel once, with the function.
     run = partial(_run_trial, work, {trial.data.digest: trial.data for trial in todo.values()})
-    items = [(f"{folder}/{name}", trial.about, trial.data.digest, trial.settings) for name, trial in todo.items()]
+    items = [
+        (f"{folder}/{name}", trial.about, trial.data.digest, trial.settings) for name, trial in todo.items()
+    ]
     if items and on_ray:
         map_items(run, items, title="Trials", gpus=min(cluster_count("GPU"), 1))
     else:
@@ -74,9 +79,14 @@ def run_trials(
 def _run_trial(work: Work, data: Mapping[str, Data], item: tuple[str, Record, str, Any]) -> None:
     url, about, digest, settings = item
     origin = {"data_digest": digest, "settings": json.dumps(asdict(settings))}
-    write_shard(url, pa.Table.from_pylist([about | record | origin for record in work(data[digest], settings)]))
+    write_shard(
+        url, pa.Table.from_pylist([about | record | origin for record in work(data[digest], settings)])
+    )
 
 
 def portable(model: str) -> str:
     """A folder's name as every worker can find it. A Hugging Face name stays as it is."""
-    return files.absolute(model) if files.exists(model) else model
+    if not files.exists(model):
+        return model
+    check_visible(model)
+    return files.absolute(model)

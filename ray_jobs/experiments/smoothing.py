@@ -92,9 +92,13 @@ def _few_shot(
     return smoothing_tables(where(run_trials(output, "smoothing", few_shot_trial, trials), split="test"))
 
 
-def _eec(output: PathLike, data: TrainingData, base: TrainSettings, values: Sequence[float], seeds: int) -> Table:
+def _eec(
+    output: PathLike, data: TrainingData, base: TrainSettings, values: Sequence[float], seeds: int
+) -> Table:
     varied: list[dict[str, Any]] = [
-        {"label_smoothing": value, "seed": base.seed + seed} for value in (0.0, *values) for seed in range(seeds)
+        {"label_smoothing": value, "seed": base.seed + seed}
+        for value in (0.0, *values)
+        for seed in range(seeds)
     ]
     trials = [Planned(about, data, replace(base, **about), base.encoder) for about in varied]
     records = run_trials(output, "smoothing_eec", eec_trial, trials)

@@ -36,10 +36,17 @@ def supervision(
     trials = []
     for condition, data in conditions(labelled, *weak, llm_positives=llm_positives).items():
         grid = candidates(
-            "paper", gold=bool(data.gold), weak=bool(data.weak), seeds=seeds, encoder=portable(encoder), **settings
+            "paper",
+            gold=bool(data.gold),
+            weak=bool(data.weak),
+            seeds=seeds,
+            encoder=portable(encoder),
+            **settings,
         )
         for one in (one for seeded in grid for one in seeded):
-            choice = f"{one.epochs}, {one.learning_rate:g}" + f", {one.weak_weight:g}" * bool(data.gold and data.weak)
+            choice = f"{one.epochs}, {one.learning_rate:g}" + f", {one.weak_weight:g}" * bool(
+                data.gold and data.weak
+            )
             about = {"condition": condition, "choice": choice, "seed": one.seed}
             trials.append(Planned(about, data, one, one.encoder))
     return [supervision_table(run_trials(output, "supervision", eec_trial, trials))]
@@ -51,7 +58,9 @@ def read_gold_splits(gold: files.PathLike, dev: files.PathLike, test: files.Path
     return data.checked(PAPER.validation_rows)
 
 
-def _read(path: files.PathLike, from_run: Callable[..., list[Example]], banned: set[str]) -> Sequence[Example]:
+def _read(
+    path: files.PathLike, from_run: Callable[..., list[Example]], banned: set[str]
+) -> Sequence[Example]:
     """`mix` takes rows with one id for one mention, and two files may both number their rows from 1."""
     fs, located = files.locate(path)
     rows = from_run(Run.open(path), banned=banned) if fs.isdir(located) else read_labelled(path)
