@@ -35,5 +35,12 @@ def mentions(documents, rank=0, world_size=1):
 
 if __name__ == "__main__":
     corpus, output = sys.argv[1], Path(sys.argv[2])
-    steps = [JsonlReader(corpus), LambdaFilter(has_mention), mentions, ParquetWriter(str(output / "mentions"))]
-    LocalPipelineExecutor(steps, tasks=2, workers=2, start_method="fork", logging_dir=str(output / "logs")).run()
+    steps = [
+        JsonlReader(corpus),
+        LambdaFilter(has_mention),
+        mentions,
+        ParquetWriter(str(output / "mentions")),
+    ]
+    LocalPipelineExecutor(
+        steps, tasks=2, workers=2, start_method="fork", logging_dir=str(output / "logs")
+    ).run()

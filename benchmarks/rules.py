@@ -61,7 +61,11 @@ def survival(rows, scope):
     for mention in found:
         by_row.setdefault(mention["_row"], []).append(mention)
     for number, row in enumerate(rows):
-        same = (m for m in by_row.get(number, []) if tidy(row.before + row.word).endswith(m["sentence"][: m["char_end"]]))
+        same = (
+            m
+            for m in by_row.get(number, [])
+            if tidy(row.before + row.word).endswith(m["sentence"][: m["char_end"]])
+        )
         outcomes[next((m["excluded_by"] or "kept" for m in same), "not found")] += 1
     return f"{outcomes['kept'] / len(rows):.1%} kept of {len(rows):,}: {dict(outcomes)}"
 
@@ -70,13 +74,17 @@ def names(data):
     """Whether a name stands in a mention's window, by the rule and by the model."""
     tagger = pipeline("ner", "dslim/bert-base-NER", aggregation_strategy="first")
     matcher, outcomes = Matcher(BodyParts.load(), "cheer"), Counter()
-    rows = [row for row in read_labelled(data / "labelled" / "model-train.jsonl.gz") if len(row.sentence) < 200]
+    rows = [
+        row for row in read_labelled(data / "labelled" / "model-train.jsonl.gz") if len(row.sentence) < 200
+    ]
     for row in rows[:: len(rows) // NAME_SAMPLE]:
         for match in list(matcher.matches(tidy(row.sentence)))[:1]:
             window = [*["", *match.before][-cheer.WINDOW - 1 :], "_", *match.after[: cheer.WINDOW]]
             window = [token.partition("'")[0] or token for token in window]
             capitals = {token for token in window[1:] if token.istitle() and token != "I"}
-            people = [e["word"] for e in tagger(row.sentence) if e["entity_group"] == "PER"] if capitals else []
+            people = (
+                [e["word"] for e in tagger(row.sentence) if e["entity_group"] == "PER"] if capitals else []
+            )
             outcomes[cheer.count_names(window) > 0, bool(capitals & set(" ".join(people).split()))] += 1
     agree = (outcomes[True, True] + outcomes[False, False]) / outcomes.total()
     print(f"Names, (rule, model): {dict(outcomes)}; they agree on {agree:.1%} of {outcomes.total()} windows")
@@ -85,7 +93,12 @@ def names(data):
 if __name__ == "__main__":
     data = Path(sys.argv[1])
     splitters(data)
-    ekman = [row for split in ("train", "dev") for row in read_labelled(data / "cheer-ekman" / f"{split}.json.gz")]
+    ekman = [
+        row for split in ("train", "dev") for row in read_labelled(data / "cheer-ekman" / f"{split}.json.gz")
+    ]
     print("cheer scope on CHEER-Ekman:", survival(ekman, "cheer"))
-    print("broad scope on model-dev:", survival(read_labelled(data / "labelled" / "model-dev.jsonl.gz"), "broad"))
+    print(
+        "broad scope on model-dev:",
+        survival(read_labelled(data / "labelled" / "model-dev.jsonl.gz"), "broad"),
+    )
     names(data)

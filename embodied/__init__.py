@@ -12,6 +12,7 @@ from embodied_core.errors import EmbodiedError as EmbodiedError
 
 if TYPE_CHECKING:
     from embodied_core.analysis.report import write_report as write_report
+
     from embodied_core.analysis.session import query as query
     from embodied_core.evaluation.evaluate import evaluate as evaluate
     from embodied_core.model.classify import classify as classify

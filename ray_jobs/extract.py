@@ -30,7 +30,12 @@ MAX_WORKERS_A_FILE = 8  # beyond this, streaming the file is the slower part
 
 def extract(inputs: files.PathLike | Sequence[files.PathLike], output: files.PathLike, **options: Any) -> Run:
     """Finds the mentions in files, folders and globs. `options` are the fields of `ExtractSettings`."""
-    settings = ExtractSettings(**{name: os.fspath(value) if isinstance(value, os.PathLike) else value for name, value in options.items()})
+    settings = ExtractSettings(
+        **{
+            name: os.fspath(value) if isinstance(value, os.PathLike) else value
+            for name, value in options.items()
+        }
+    )
     finder = Finder.load(settings)
     found, passed_over = find_files([inputs] if isinstance(inputs, str | os.PathLike) else inputs)
     if passed_over:

@@ -4,13 +4,13 @@ from functools import partial
 
 import pyarrow as pa
 
+from embodied_core.errors import has_extra
 from embodied_core.model.folder import ModelInfo, resolve
 from embodied_core.model.settings import BUNDLED
 from embodied_core.store import files
 from embodied_core.store.run import Run
 from embodied_core.store.schemas import PREDICTIONS
 from embodied_core.store.shards import Balance, as_mentions, count_outcomes
-from embodied_core.errors import has_extra
 from ray_jobs.session import check_visible, cluster_count
 from ray_jobs.shards import derive_table
 

@@ -4,6 +4,7 @@ from dataclasses import astuple, replace
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 from scipy.special import expit
 
 from embodied_core.corpus.readers import read_table
@@ -23,9 +24,13 @@ def labelled(data: Path, name: str) -> list[Example]:
     return read_labelled(data / "labelled" / f"{name}.jsonl.gz")
 
 
+def cheer_ekman(data: Path, split: str) -> list[Example]:
+    return read_labelled(data / "cheer-ekman" / f"{split}.json.gz")
+
+
 def emotions_only(data: Path, split: str) -> list[Example]:
     """CHEER-Ekman has no neutral rows, so its labels would teach that fan fiction is embodied."""
-    return [replace(row, label=None) for row in read_labelled(data / "cheer-ekman" / f"{split}.json.gz")]
+    return [replace(row, label=None) for row in cheer_ekman(data, split)]
 
 
 def held_out_rows(data: Path) -> list[Example]:
@@ -51,7 +56,16 @@ def without_most_plain(rows: list[Example]) -> list[Example]:
         inside, outside = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
         screen = Screen.fit([rows[index] for index in outside], p_embodied[outside])
         plain[inside] = expit(screen.logits([rows[index] for index in inside])) < PLAIN_BELOW
-    dropped = plain & (p_embodied < 0.1) & (np.random.default_rng(0).random(len(rows)) > PLAIN_SHARE_KEPT)
+    return _thinned(rows, plain & (p_embodied < 0.1))
+
+
+def worth_teaching(unlabelled: list[Example], known: TrainingData) -> list[Example]:
+    screen = Screen.fit(known.weak, targets(known.weak, 0.25)[:, 1])
+    return _thinned(unlabelled, expit(screen.logits(unlabelled)) < PLAIN_BELOW)
+
+
+def _thinned(rows: list[Example], plain: np.ndarray) -> list[Example]:
+    dropped = plain & (np.random.default_rng(0).random(len(rows)) > PLAIN_SHARE_KEPT)
     return [row for row, drop in zip(rows, dropped, strict=True) if not drop]
 
 
@@ -65,14 +79,13 @@ def unlabelled_rows(data: Path, run: Run, known: TrainingData) -> list[Example]:
     held_out = held_out_rows(data)
     authors = {_author(row.id.split(":")[1]) for row in held_out if row.id.startswith("blogs:")}
     barred = {sentence_key(text) for row in held_out for text in (row.sentence, *row.context)}
-    tables = [read_shard(url) for url in run.shards("mentions")]
-    for table in tables:
-        for doc_id, sentence in zip(table["doc_id"].to_pylist(), table["sentence"].to_pylist(), strict=True):
-            if _author(doc_id) in authors:
-                barred.add(sentence_key(sentence))
+    table = pa.concat_tables(map(read_shard, run.shards("mentions"))).sort_by("mention_id")
+    for doc_id, sentence in zip(table["doc_id"].to_pylist(), table["sentence"].to_pylist(), strict=True):
+        if _author(doc_id) in authors:
+            barred.add(sentence_key(sentence))
     seen = set(map(mention_key, known.training))
     rows = []
-    for mention in (mention for table in tables for mention in as_mentions(kept(table))):
+    for mention in as_mentions(kept(table)):
         key = mention_key(mention)
         quotes_barred = any(len(text) > 40 and sentence_key(text) in barred for text in mention.context)
         if key not in seen and sentence_key(mention.sentence) not in barred and not quotes_barred:
@@ -87,7 +100,9 @@ def _author(doc_id: str) -> str:
 
 def with_our_labels(rows: list[Example]) -> tuple[list[Example], list[Example]]:
     """The rows that `model_labels.tsv` labels, and the others. A language model labelled them by the guide."""
-    ours = {row["key"]: row for _, row in read_table(Path(__file__).with_name("model_labels.tsv"), wanted=["key"])}
+    ours = {
+        row["key"]: row for _, row in read_table(Path(__file__).with_name("model_labels.tsv"), wanted=["key"])
+    }
     found = []
     for row in rows:
         if given := ours.get(row.id):

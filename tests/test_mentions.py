@@ -23,7 +23,12 @@ def word(mention):
 def test_the_default_list_is_the_papers_56_parts():
     parts = BodyParts.load()
     assert len(set(parts.forms.values())) == 56
-    assert [parts.part_of(form) for form in ("Feet", "teeth", "calves", "bellies")] == ["foot", "tooth", "calf", "belly"]
+    assert [parts.part_of(form) for form in ("Feet", "teeth", "calves", "bellies")] == [
+        "foot",
+        "tooth",
+        "calf",
+        "belly",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -93,7 +98,11 @@ def test_cheer_scope_needs_the_pronoun_directly_before():
 
 
 def test_cheer_scope_keeps_the_papers_own_rows(shared_data):
-    rows = [row for split in ("train", "dev") for row in read_labelled(shared_data / "cheer-ekman" / f"{split}.json.gz")]
+    rows = [
+        row
+        for split in ("train", "dev")
+        for row in read_labelled(shared_data / "cheer-ekman" / f"{split}.json.gz")
+    ]
     found = Finder.load(ExtractSettings(scope="cheer")).find([row.sentence for row in rows]).to_pylist()
     kept = {(m["_row"], m["body_part"]) for m in found if not m["excluded_by"]}
     assert sum((number, row.body_part) in kept for number, row in enumerate(rows)) >= 0.95 * len(rows)
@@ -109,11 +118,17 @@ def test_context_is_three_sentences_of_the_same_document():
 @pytest.mark.parametrize(
     ("markup", "sentence"),
     [
-        ("<p>Title</p><p>My <b>heart</b>&nbsp;raced &amp;amp; how.</p><script>my eyes</script>", "My heart raced & how."),
+        (
+            "<p>Title</p><p>My <b>heart</b>&nbsp;raced &amp;amp; how.</p><script>my eyes</script>",
+            "My heart raced & how.",
+        ),
         ("I <3 it and x <y so my heart raced <sigh>", "I <3 it and x <y so my heart raced <sigh>"),
         ("this&nothing made my  urlLink heart race", "this&nothing made my heart race"),
         ("😀 “İİİ” my\u200b heart raced", "😀 “İİİ” my heart raced"),
-        ("A line that runs on until it reaches her\r\nHeart, which it then leaves again at once.", "A line that runs on until it reaches her Heart, which it then leaves again at once."),
+        (
+            "A line that runs on until it reaches her\r\nHeart, which it then leaves again at once.",
+            "A line that runs on until it reaches her Heart, which it then leaves again at once.",
+        ),
         ("CHAPTER 1\n\nMy heart raced.", "My heart raced."),
     ],
 )
@@ -133,7 +148,11 @@ def test_users_own_lists(tmp_path):
     (tmp_path / "liwc.dic").write_text("%\n1\tfunct\n149\tsexual\n%\nthe\t1\nsmooch*\t1\t149\n")
     lists = {"body_parts": tmp_path / "parts.txt", "sexual_words": tmp_path / "liwc.dic"}
     found = find("The fear hit my guts, my heart and my foot. Smooching hurt my index finger.", **lists)
-    assert [(m["body_part"], m["excluded_by"]) for m in found] == [("gut", None), ("foot", None), ("index finger", "sexual_content")]
+    assert [(m["body_part"], m["excluded_by"]) for m in found] == [
+        ("gut", None),
+        ("foot", None),
+        ("index finger", "sexual_content"),
+    ]
 
 
 @pytest.mark.parametrize("content", ["", "(.*)+\n"])
@@ -143,13 +162,37 @@ def test_a_bad_list_is_refused(tmp_path, content):
         BodyParts.load(tmp_path / "parts.txt")
 
 
-PIECES = ["my", "Her", "John's", "boys’", "its", "big", "cold,", "and", "eyes", "HEART", "feet", "back", "İ", "😀", ".", "“", "\n", "é", "'s"]
+PIECES = [
+    "my",
+    "Her",
+    "John's",
+    "boys’",
+    "its",
+    "big",
+    "cold,",
+    "and",
+    "eyes",
+    "HEART",
+    "feet",
+    "back",
+    "İ",
+    "😀",
+    ".",
+    "“",
+    "\n",
+    "é",
+    "'s",
+]
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=30).map(" ".join), st.sampled_from(["broad", "cheer"]))
 def test_the_cheap_test_loses_nothing_and_offsets_hold(text, scope):
     parts = BodyParts.load()
-    slow = [m.body_part for sentence in split_sentences(text) for m in Matcher(parts, scope).matches(tidy(sentence))]
+    slow = [
+        m.body_part
+        for sentence in split_sentences(text)
+        for m in Matcher(parts, scope).matches(tidy(sentence))
+    ]
     found = find(text, scope=scope)
     assert [m["body_part"] for m in found] == [parts.part_of(word(m)) for m in found] == slow
 

@@ -22,12 +22,33 @@ from embodied_core.model.classifier import Classifier, sigmoid
 from embodied_core.model.folder import ModelInfo, resolve
 
 CHEER_ROW = {
-    "tokens": ["``", "I", "ca", "n't", ",", "''", "he", "said", "-LRB-", "his", "hands", "shook", "-RRB-", "..."],
+    "tokens": [
+        "``",
+        "I",
+        "ca",
+        "n't",
+        ",",
+        "''",
+        "he",
+        "said",
+        "-LRB-",
+        "his",
+        "hands",
+        "shook",
+        "-RRB-",
+        "...",
+    ],
     "body_part_token_idx": 10,
     "preceding_context_tokens": [["It", "'s", "gon", "na", "hurt", "."]],
     "label": "Embodied Emotion",
 }
-ROW = {"sentence": "My heart raced.", "char_start": 3, "char_end": 8, "body_part": "heart", "label": "embodied"}
+ROW = {
+    "sentence": "My heart raced.",
+    "char_start": 3,
+    "char_end": 8,
+    "body_part": "heart",
+    "label": "embodied",
+}
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +67,10 @@ def test_the_bundled_model_is_within_25_mb():
 
 def test_the_bundled_model_reads_the_target_and_not_the_mood():
     found = embodied.classify("Terrified, I bandaged my ankle while my heart pounded.")
-    assert [(row["body_part"], row["embodied"], row["emotion"]) for row in found] == [("ankle", False, None), ("heart", True, "fear")]
+    assert [(row["body_part"], row["embodied"], row["emotion"]) for row in found] == [
+        ("ankle", False, None),
+        ("heart", True, "fear"),
+    ]
 
 
 def test_penn_tokens_and_raw_text_give_one_input(classifier, tmp_path):
@@ -59,7 +83,9 @@ def test_penn_tokens_and_raw_text_give_one_input(classifier, tmp_path):
 
 @given(st.integers(0, 300), st.integers(0, 300), st.text(max_size=300))
 def test_truncation_never_loses_the_target(classifier, before, after, context):
-    (window,) = classifier.windows.encode([mention("so " * before + "my [forearms]" + " on" * after, (context,))])
+    (window,) = classifier.windows.encode(
+        [mention("so " * before + "my [forearms]" + " on" * after, (context,))]
+    )
     assert classifier.windows.tokenizer.decode(window.ids[window.first : window.last + 1]) == "forearms"
     assert len(window.ids) <= classifier.windows.format.max_length
 
@@ -72,7 +98,9 @@ def test_a_prediction_does_not_depend_on_its_batch(classifier):
 
 def test_the_bundled_weights_load_into_torch(classifier):
     mentions = [mention("My [hands] shook with fright."), mention("I washed my [hands].")]
-    assert Classifier.load(device="cpu").predict(mentions).p_embodied == pytest.approx(classifier.predict(mentions).p_embodied, abs=0.05)
+    assert Classifier.load(device="cpu").predict(mentions).p_embodied == pytest.approx(
+        classifier.predict(mentions).p_embodied, abs=0.05
+    )
 
 
 def test_a_newer_or_missing_model_is_refused(tmp_path):
@@ -99,14 +127,22 @@ def test_a_faulty_label_file_names_the_row(tmp_path, change, message):
 
 
 def test_labels_from_a_spreadsheet(tmp_path):
-    (tmp_path / "a.csv").write_text("Our labels\n\nID;Sentence;Char_Start;Char_End;Label\n1;My heart raced.;3,0;8; EMBODIED\n")
-    assert read_labelled(tmp_path / "a.csv") == [replace(row, id="1") for row in read_labelled(write_jsonl(tmp_path / "a.jsonl", [ROW]))]
+    (tmp_path / "a.csv").write_text(
+        "Our labels\n\nID;Sentence;Char_Start;Char_End;Label\n1;My heart raced.;3,0;8; EMBODIED\n"
+    )
+    assert read_labelled(tmp_path / "a.csv") == [
+        replace(row, id="1") for row in read_labelled(write_jsonl(tmp_path / "a.jsonl", [ROW]))
+    ]
 
 
 def test_evaluate_writes_what_it_scored(tmp_path):
     plain = {"sentence": "I cut my finger.", "char_start": 9, "char_end": 15, "label": "neutral"}
-    file = write_jsonl(tmp_path / "a.jsonl", [ROW | {"emotion": "fear"}, plain, plain | {"label": "embodied"}])
-    result = json.loads(cli("evaluate", file, "--json", "--predictions", tmp_path / "out.jsonl", "--plots", tmp_path).stdout)
+    file = write_jsonl(
+        tmp_path / "a.jsonl", [ROW | {"emotion": "fear"}, plain, plain | {"label": "embodied"}]
+    )
+    result = json.loads(
+        cli("evaluate", file, "--json", "--predictions", tmp_path / "out.jsonl", "--plots", tmp_path).stdout
+    )
     rows = [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()]
     assert [row["embodied"] for row in rows] == [True, False, False] and all(row["emotion"] for row in rows)
     assert result["macro_f1"] == pytest.approx(200 / 3)
@@ -125,7 +161,9 @@ def test_a_file_of_embodied_rows_gets_emotion_f1_and_no_macro_f1(tmp_path):
 @given(st.lists(st.tuples(st.booleans(), st.booleans()), min_size=1))
 def test_macro_f1_is_scikit_learns(pairs):
     truth, predicted = zip(*pairs, strict=True)
-    assert metrics.macro_f1(truth, predicted) == pytest.approx(100 * f1_score(truth, predicted, average="macro"))
+    assert metrics.macro_f1(truth, predicted) == pytest.approx(
+        100 * f1_score(truth, predicted, average="macro")
+    )
 
 
 def test_ece_uses_ten_equal_bins():
@@ -153,6 +191,8 @@ def test_cheer_downloads_from_a_server(tmp_path):
     url = f"http://127.0.0.1:{server.server_port}"
     try:
         assert cli("download-cheer", tmp_path / "cheer", "--from", url).stdout.count("1 rows") == 3
-        assert "Cannot download" in cli("download-cheer", tmp_path / "other", "--from", f"{url}/missing").output
+        assert (
+            "Cannot download" in cli("download-cheer", tmp_path / "other", "--from", f"{url}/missing").output
+        )
     finally:
         server.shutdown()

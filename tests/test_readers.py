@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 from embodied_core.corpus import documents, readers
 from embodied_core.corpus.dates import read_date
 from embodied_core.corpus.documents import read_chunks, to_documents
+from embodied_core.corpus.fields import field_columns
 from embodied_core.corpus.listing import find_files
 from embodied_core.errors import EmbodiedError
 from embodied_core.mentions.settings import ExtractSettings
@@ -30,7 +31,11 @@ ROWS = [
 def read(path, **options):
     settings = ExtractSettings(**options)
     chunks = [to_documents(chunk, settings) for chunk in read_chunks(find_files([path])[0], settings)]
-    return [row | {"text": text} for chunk in chunks for row, text in zip(chunk.table.to_pylist(), chunk.texts, strict=True)]
+    return [
+        row | {"text": text}
+        for chunk in chunks
+        for row, text in zip(chunk.table.to_pylist(), chunk.texts, strict=True)
+    ]
 
 
 def as_csv(rows=ROWS, *, delimiter=",", header=str, above=""):
@@ -86,10 +91,14 @@ FORMS = {
 @pytest.mark.parametrize("name", FORMS)
 def test_every_form_gives_the_clean_files_result(tmp_path, name):
     (tmp_path / name).write_bytes(FORMS[name])
-    assert [{field: row[field] for field in ROWS[0]} for row in read(tmp_path / name)] == ROWS
+    rows = [{field: row[field] for field in ROWS[0]} for row in read(tmp_path / name)]
+    assert pa.table(field_columns(rows, from_text=True)).to_pylist() == ROWS
 
 
-@given(st.lists(st.text(st.sampled_from('ab ,;"\t\n’é'), min_size=1).map(lambda text: f"x{text}"), min_size=1), st.sampled_from(",;\t"))
+@given(
+    st.lists(st.text(st.sampled_from('ab ,;"\t\n’é'), min_size=1).map(lambda text: f"x{text}"), min_size=1),
+    st.sampled_from(",;\t"),
+)
 def test_csv_text_comes_back_as_written(tmp_path_factory, texts, delimiter):
     path = tmp_path_factory.mktemp("csv") / "a.csv"
     path.write_bytes(as_csv([{"id": 1, "text": text} for text in texts], delimiter=delimiter).encode())
@@ -114,14 +123,19 @@ def test_bad_records_are_located_and_cost_no_other(tmp_path, monkeypatch):
     lines += ['{"text": "half \\ud83d", "score": NaN}', "[" * 100_000, '{"text": null}']
     (tmp_path / "a.jsonl").write_text("\n".join(lines))
     assert [(row["record"], row["_failure"] or row["text"]) for row in read(tmp_path / "a.jsonl")] == [
-        (1, "one"), (2, "malformed"), (3, "malformed"), (4, "malformed"), (5, "document_too_long"), (6, "half "), (7, "malformed"), (8, ""),
+        (1, "one"), (2, "malformed"), (3, "malformed"), (4, "malformed"),
+        (5, "document_too_long"), (6, "half "), (7, "malformed"), (8, ""),
     ]  # fmt: skip
 
 
 def test_a_line_past_the_limit_is_refused_unread(tmp_path, monkeypatch):
     monkeypatch.setattr(readers, "MAX_RECORD_CHARS", 50)
     (tmp_path / "a.txt").write_text("short\n" + "x" * 500 + "\nnext\n")
-    assert [row["_failure"] or row["text"].strip() for row in read(tmp_path / "a.txt", lines=True)] == ["short", "document_too_long", "next"]
+    assert [row["_failure"] or row["text"].strip() for row in read(tmp_path / "a.txt", lines=True)] == [
+        "short",
+        "document_too_long",
+        "next",
+    ]
 
 
 @pytest.mark.parametrize(("suffix", "compress"), [("gz", gzip.compress), ("xz", lzma.compress)])
@@ -134,7 +148,9 @@ def test_a_truncated_archive_gives_what_it_can_and_says_what_is_lost(tmp_path, s
     assert f"after record {len(saved):,} is lost" in loss["_detail"]
 
 
-@pytest.mark.parametrize(("name", "content"), [("a.csv", "id,story\n1,hello\n"), ("a.jsonl", '{"id": 1, "story": "hello"}')])
+@pytest.mark.parametrize(
+    ("name", "content"), [("a.csv", "id,story\n1,hello\n"), ("a.jsonl", '{"id": 1, "story": "hello"}')]
+)
 def test_a_missing_text_column_names_the_columns(tmp_path, name, content):
     (tmp_path / name).write_text(content)
     (row,) = read(tmp_path / name)
@@ -179,12 +195,16 @@ def test_what_is_no_date(spelling):
 
 @given(st.lists(st.text(st.sampled_from("ab \n\té😀"))))
 def test_words_are_counted_as_split_counts_them(texts):
-    assert documents._count_words(pa.array(texts, pa.large_string())).tolist() == [len(text.split()) for text in texts]
+    assert documents._count_words(pa.array(texts, pa.large_string())).tolist() == [
+        len(text.split()) for text in texts
+    ]
 
 
 def test_the_blog_corpus_files(shared_data):
     rows = read(shared_data / "blogs-xml")
-    assert len(rows) == sum(file.read_bytes().count(b"<post>") for file in (shared_data / "blogs-xml").iterdir())
+    assert len(rows) == sum(
+        file.read_bytes().count(b"<post>") for file in (shared_data / "blogs-xml").iterdir()
+    )
     assert not any(row["_failure"] or "&nbsp;" in row["text"] for row in rows)
     assert (rows[0]["author"], rows[0]["gender"], rows[0]["_dmy"]) == ("11253", "male", date(2004, 7, 20))
 
@@ -194,3 +214,32 @@ def test_books_lose_their_header_and_licence(shared_data):
     assert [row["title"][:12] for row in rows] == ["The Strange ", "Frankenstein"]
     assert not any("Gutenberg" in row["text"] for row in rows)
     assert all(row["words"] > 25_000 for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("written", "numbers"),
+    [
+        (["24.0", "31", "NA", None], [24, 31, None, None]),
+        (["3.50", "1,234.5", "1.2E+03", "#DIV/0!"], [3.5, 1234.5, 1200.0, None]),
+        (["0,25", "1.234,5", "1\u202f000"], [0.25, 1234.5, 1000.0]),
+        (["007", "1"], None),
+        (["1e3"], None),
+        (["1.1", "1.10"], None),
+        (["24", "1.031"], None),
+        (["NA", "EU"], None),
+    ],
+)
+def test_numbers_are_read_as_spelled_or_else_stay_text(written, numbers):
+    column = field_columns([{"x": value} for value in written], from_text=True)["x"].to_pylist()
+    assert repr(column) == repr(numbers or written)
+
+
+def test_a_json_list_with_nan_and_decomposed_accents(tmp_path):
+    (tmp_path / "a.json").write_text(json.dumps([{"text": "Jose\u0301", "age": float("nan")}]))
+    assert [(row["text"], row["age"]) for row in read(tmp_path / "a.json")] == [("José", None)]
+
+
+def test_a_json_list_past_the_limit_is_streamed(tmp_path, monkeypatch):
+    monkeypatch.setattr(readers, "MAX_RECORD_CHARS", 1000)
+    (tmp_path / "a.json").write_text(json.dumps([{"text": f"Post {n}"} for n in range(9000)]))
+    assert [row["text"] for row in read(tmp_path / "a.json")] == [f"Post {n}" for n in range(9000)]

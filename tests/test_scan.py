@@ -35,7 +35,10 @@ def test_a_scan_balances_and_finds_the_plain_cases(example_run):
     assert sorted(predictions) == sorted(row["mention_id"] for row in mentions if not row["excluded_by"])
     assert sum(example_run.require("extract").balance["mentions"].values()) == len(mentions)
     by_sentence = {row["sentence"]: predictions.get(row["mention_id"]) for row in mentions}
-    assert (by_sentence["My jaw dropped."]["embodied"], by_sentence["My jaw dropped."]["emotion"]) == (True, "surprise")
+    assert (by_sentence["My jaw dropped."]["embodied"], by_sentence["My jaw dropped."]["emotion"]) == (
+        True,
+        "surprise",
+    )
     assert by_sentence["Slipped on the ice and twisted my ankle."]["embodied"] is False
     assert Path(example_run.path("report.html")).exists()
 
@@ -50,8 +53,14 @@ def test_a_rerun_touches_nothing_and_prints_the_summary(example_run):
 
 def test_classify_agrees_with_a_scan(example_run):
     text = json.loads(EXAMPLE_CORPUS.read_text().splitlines()[0])["text"]
-    scanned = [row["p_embodied"] for row in rows_of(example_run, "predictions") if row["mention_id"].startswith("mara-1:")]
-    assert [row["p_embodied"] for row in json.loads(cli("classify", "--json", input=text).stdout)] == pytest.approx(scanned)
+    scanned = [
+        row["p_embodied"]
+        for row in rows_of(example_run, "predictions")
+        if row["mention_id"].startswith("mara-1:")
+    ]
+    assert [
+        row["p_embodied"] for row in json.loads(cli("classify", "--json", input=text).stdout)
+    ] == pytest.approx(scanned)
 
 
 def test_repeats_ids_and_fields_are_settled_across_files(tmp_path):
@@ -59,7 +68,10 @@ def test_repeats_ids_and_fields_are_settled_across_files(tmp_path):
     write_jsonl(tmp_path / "in" / "a.jsonl", first)
     (tmp_path / "in" / "b.csv").write_text(f'ID,Text,Age\n1,"  {LONG.upper()}",old\n,My eyes hurt.,\n3,,\n')
     run = embodied.extract(tmp_path / "in", tmp_path / "run")
-    documents = {row["doc_id"]: (row["excluded_by"], row["age"], row["input_source"]) for row in rows_of(run, "documents")}
+    documents = {
+        row["doc_id"]: (row["excluded_by"], row["age"], row["input_source"])
+        for row in rows_of(run, "documents")
+    }
     assert documents == {
         "1": (None, "20", "web"),
         "2": (None, None, None),
@@ -87,15 +99,25 @@ def test_added_changed_and_removed_files(tmp_path):
         run.shards("predictions")
     embodied.predict(run)
     assert [name[0] for name in column(run, "predictions", "mention_id")] == ["b", "c"]
-    assert sorted(os.listdir(run.path("mentions"))) == ["notes.txt", *run.require("extract").shards["mentions"]]
+    assert sorted(os.listdir(run.path("mentions"))) == [
+        "notes.txt",
+        *run.require("extract").shards["mentions"],
+    ]
 
 
 def test_one_huge_file_is_shared_and_resumes_part_way(tmp_path, monkeypatch):
-    posts = [{"id": n, "text": f"Post {n}. " + "Filler words here. " * 5000 + "My heart raced."} for n in range(200)]
+    posts = [
+        {"id": n, "text": f"Post {n}. " + "Filler words here. " * 5000 + "My heart raced."}
+        for n in range(200)
+    ]
     write_jsonl(tmp_path / "big.jsonl", posts)
     shares = []
     map_items = extract_stage.map_items
-    monkeypatch.setattr(extract_stage, "map_items", lambda work, items, **how: shares.append(len(items)) or map_items(work, items, **how))
+    monkeypatch.setattr(
+        extract_stage,
+        "map_items",
+        lambda work, items, **how: shares.append(len(items)) or map_items(work, items, **how),
+    )
     run = embodied.extract(tmp_path / "big.jsonl", tmp_path / "run")
     assert shares[0] == 2
     whole = rows_of(run, "mentions")
@@ -103,7 +125,11 @@ def test_one_huge_file_is_shared_and_resumes_part_way(tmp_path, monkeypatch):
 
     run.begin("extract")
     next(Path(run.path("_work", "staged")).glob("*-1.documents")).unlink()
-    before = {path: stamp for path, stamp in stamps(run, "_work/staged").items() if "-0." in path.name or "-2." in path.name}
+    before = {
+        path: stamp
+        for path, stamp in stamps(run, "_work/staged").items()
+        if "-0." in path.name or "-2." in path.name
+    }
     embodied.extract(tmp_path / "big.jsonl", run)
     assert len(before) == 4 and before.items() <= stamps(run, "_work/staged").items()
     assert rows_of(run, "mentions") == whole
@@ -134,9 +160,14 @@ def test_an_ambiguous_date_is_asked_about_unless_another_settles_it(tmp_path):
     corpus = write_jsonl(tmp_path / "a.jsonl", [{"text": "One.", "date": "01/02/2004"}])
     with pytest.raises(EmbodiedError, match="--date-order"):
         embodied.extract(corpus, tmp_path / "run")
-    assert column(embodied.extract(corpus, tmp_path / "run", date_order="mdy"), "documents", "date") == [date(2004, 1, 2)]
+    assert column(embodied.extract(corpus, tmp_path / "run", date_order="mdy"), "documents", "date") == [
+        date(2004, 1, 2)
+    ]
     write_jsonl(corpus, [{"text": "One.", "date": "01/02/2004"}, {"text": "Two.", "date": "13/02/2004"}])
-    assert column(embodied.extract(corpus, tmp_path / "run"), "documents", "date") == [date(2004, 2, 1), date(2004, 2, 13)]
+    assert column(embodied.extract(corpus, tmp_path / "run"), "documents", "date") == [
+        date(2004, 2, 1),
+        date(2004, 2, 13),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -160,3 +191,11 @@ def test_a_folder_of_the_users_is_not_written_over(tmp_path):
     (tmp_path / "report.html").write_text("mine")
     assert "is not a run" in cli("scan", EXAMPLE_CORPUS, "-o", tmp_path).output
     assert (tmp_path / "report.html").read_text() == "mine"
+
+
+def test_a_fields_numbers_are_read_by_what_all_files_show(tmp_path):
+    (tmp_path / "a.csv").write_text("id;text;score;age\n1;One.;1.250;24.0\n")
+    (tmp_path / "b.tsv").write_text("id\ttext\tscore\tage\n2\tTwo.\t0,5\tNA\n")
+    write_jsonl(tmp_path / "c.jsonl", [{"id": 3, "text": "Three.", "score": 7, "age": 30}])
+    rows = rows_of(embodied.extract(tmp_path, tmp_path / "run"), "documents")
+    assert repr([(row["score"], row["age"]) for row in rows]) == "[(1250.0, 24), (0.5, None), (7.0, 30)]"

@@ -34,7 +34,17 @@ def encoder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def trained(ray_session, encoder, tmp_path_factory):
     folder = tmp_path_factory.mktemp("trained")
-    arguments = ["train", "-o", folder / "model", "--encoder", encoder, "--learning-rate", "0.01", "--epochs", "8"]
+    arguments = [
+        "train",
+        "-o",
+        folder / "model",
+        "--encoder",
+        encoder,
+        "--learning-rate",
+        "0.01",
+        "--epochs",
+        "8",
+    ]
     for seed, (split, count) in enumerate({"gold": 100, "weak": 300, "dev": 150, "test": 80}.items()):
         write_labelled(folder / f"{split}.jsonl", easy_rows(count, seed))
         arguments += [f"--{split}", folder / f"{split}.jsonl"]
@@ -82,26 +92,42 @@ def test_torch_and_onnx_agree(trained):
 def test_two_workers_match_one_and_resume_after_a_kill(ray_session, encoder, tmp_path):
     # 65 rows in steps of 2: one step has a single row, which leaves the second worker with none.
     data = TrainingData(gold=easy_rows(65, 1), dev=easy_rows(20, 2))
-    settings = TrainSettings(encoder=encoder, epochs=8, batch_size=2, learning_rate=1e-4, dropout=0, precision="fp32")
+    settings = TrainSettings(
+        encoder=encoder, epochs=8, batch_size=2, learning_rate=1e-4, dropout=0, precision="fp32"
+    )
     trial = tmp_path / trial_key(data, settings)
     with ThreadPoolExecutor() as pool:
         running = pool.submit(run_trial, data, settings, str(tmp_path), workers=2)
-        while not running.done() and (not (trial / "progress.json").exists() or json.loads((trial / "progress.json").read_text()) < 0.3):
+        while not running.done() and (
+            not (trial / "progress.json").exists() or json.loads((trial / "progress.json").read_text()) < 0.3
+        ):
             time.sleep(0.01)
-        next(p for p in psutil.Process().children(recursive=True) if "RayTrainWorker" in "".join(p.cmdline()[:1])).kill()
+        next(
+            p
+            for p in psutil.Process().children(recursive=True)
+            if "RayTrainWorker" in "".join(p.cmdline()[:1])
+        ).kill()
         assert Path(running.result()) == trial
     assert json.loads((trial / "outcome.json").read_text())["resumed_at_step"] > 0
     assert not (trial / "checkpoints").exists()
 
     alone = Trial(data, settings)
     list(alone.run())
-    assert json.loads((trial / "outcome.json").read_text())["losses"] == pytest.approx(alone.loop.losses, abs=1e-3)
-    assert load_file(trial / "model.safetensors")["head.weight"] == pytest.approx(alone.network.head.weight.detach().numpy(), abs=1e-4)
+    assert json.loads((trial / "outcome.json").read_text())["losses"] == pytest.approx(
+        alone.loop.losses, abs=1e-3
+    )
+    assert load_file(trial / "model.safetensors")["head.weight"] == pytest.approx(
+        alone.network.head.weight.detach().numpy(), abs=1e-4
+    )
 
 
 def test_other_rows_or_settings_are_another_run(encoder):
     data, settings = TrainingData(gold=easy_rows(9, 1)), TrainSettings(encoder=encoder)
-    keys = [trial_key(data, settings), trial_key(TrainingData(gold=easy_rows(9, 2)), settings), trial_key(data, replace(settings, seed=1))]
+    keys = [
+        trial_key(data, settings),
+        trial_key(TrainingData(gold=easy_rows(9, 2)), settings),
+        trial_key(data, replace(settings, seed=1)),
+    ]
     assert len(set(keys)) == 3 and keys[0] == trial_key(TrainingData(gold=easy_rows(9, 1)), settings)
 
 
@@ -129,8 +155,17 @@ def test_a_close_call_is_a_soft_label():
 
 def test_the_paper_preset():
     ((weak_only, *other_seeds),) = candidates("paper", gold=False, weak=True)
-    assert (weak_only.encoder, weak_only.max_length, weak_only.batch_size) == ("google-bert/bert-base-uncased", 256, 16)
-    assert (weak_only.epochs, weak_only.learning_rate, weak_only.warmup, weak_only.clip) == (10, 1e-5, 0.1, 1.0)
+    assert (weak_only.encoder, weak_only.max_length, weak_only.batch_size) == (
+        "google-bert/bert-base-uncased",
+        256,
+        16,
+    )
+    assert (weak_only.epochs, weak_only.learning_rate, weak_only.warmup, weak_only.clip) == (
+        10,
+        1e-5,
+        0.1,
+        1.0,
+    )
     assert (weak_only.validation_rows, len(other_seeds)) == (2000, 2)
     assert [len(candidates("paper", gold=True, weak=weak)) for weak in (False, True)] == [6, 60]
     assert len(candidates("paper", gold=True, weak=True, epochs=5, weak_weight=0.5)) == 3
@@ -160,4 +195,7 @@ def test_mistakes_get_a_message_before_any_training(trained, tmp_path):
     gold = trained[0] / "gold.jsonl"
     assert "holds other files" in cli("train", "--gold", gold, "-o", trained[0]).output
     assert "epochs is 0" in cli("train", "--gold", gold, "-o", tmp_path, "--epochs", 0).output
-    assert "Cannot load the encoder" in cli("train", "--gold", gold, "-o", tmp_path, "--encoder", trained[0]).output
+    assert (
+        "Cannot load the encoder"
+        in cli("train", "--gold", gold, "-o", tmp_path, "--encoder", trained[0]).output
+    )

@@ -29,5 +29,9 @@ def easy_rows(count, seed):
         part, verb = choose.choice(PARTS), choose.choice([*FELT, *PLAIN])
         sentence = f"my {part} {verb} {' '.join(choose.choices(FILLERS, k=choose.randint(4, 7)))}."
         label = "embodied" if verb in FELT else "neutral"
-        rows.append(Example(sentence, 3, 3 + len(part), part, id=f"{seed}-{number}", label=label, emotion=FELT.get(verb)))
+        rows.append(
+            Example(
+                sentence, 3, 3 + len(part), part, id=f"{seed}-{number}", label=label, emotion=FELT.get(verb)
+            )
+        )
     return rows

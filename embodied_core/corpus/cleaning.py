@@ -2,6 +2,7 @@
 
 import html
 import re
+import unicodedata
 
 from selectolax.lexbor import LexborHTMLParser
 
@@ -27,6 +28,7 @@ def clean(text: str) -> str:
     if "&" in text:
         text = _ENTITY.sub(lambda entity: html.unescape(f"&{entity[1]};"), text.replace("&nbsp;", " "))
     if not text.isascii():
+        text = unicodedata.normalize("NFC", text)
         for character, replacement in _REPLACED.items():
             if character in text:
                 text = text.replace(character, replacement)

@@ -20,7 +20,8 @@ DATE_FIELDS = (
 )
 
 _CLOCK = re.compile(
-    r"[T ]*\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[AP]\.?M\b\.?)? ?(?:Z|UTC|GMT|[A-Z]{2}T\b)?(?:[+-]\d\d:?\d\d)?",
+    r"[T ]*\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[AP]\.?M\b\.?)? ?"
+    r"(?:Z|UTC|GMT|[A-Z]{2}T\b)?(?:[+-]\d\d:?\d\d)?",
     re.I,
 )
 _NUMERIC = re.compile(r"(\d{1,2})[./ -]+(\d{1,2})[./ -]+(\d{4}|\d\d)")

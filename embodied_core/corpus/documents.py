@@ -5,7 +5,7 @@ import string
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from xxhash import xxh3_128_digest
 
 from embodied_core.corpus.cleaning import clean
 from embodied_core.corpus.dates import DATE_FIELDS, read_date
-from embodied_core.corpus.fields import column_name, field_columns
+from embodied_core.corpus.fields import column_name, possible_kinds, written_columns
 from embodied_core.corpus.readers import DELIMITED, PROSE, WORKBOOKS, parse_json, read_records
 from embodied_core.corpus.record import (
     MAX_RECORD_CHARS,
@@ -131,7 +131,7 @@ def to_documents(chunk: Sequence[Item], settings: ExtractSettings) -> Documents:
         failures.append(failure)
     utf8 = pa.array(encoded, pa.large_binary()).view(pa.large_string())
     words = _count_words(utf8)
-    columns = field_columns(fields, from_text=bool(chunk) and chunk[0][0].suffix in (*DELIMITED, *WORKBOOKS))
+    columns = written_columns(fields)
     dates, date_evidence = _dates(_first_of(columns, DATE_FIELDS, len(chunk)))
     table = pa.table(
         {
@@ -148,8 +148,9 @@ def to_documents(chunk: Sequence[Item], settings: ExtractSettings) -> Documents:
             **columns,
         }
     )
-    receipt = {"fields": {name: str(column.type) for name, column in columns.items()}, **date_evidence}
-    return Documents(table, texts, utf8, receipt)
+    from_text = bool(chunk) and chunk[0][0].suffix in (*DELIMITED, *WORKBOOKS)
+    kinds = {name: possible_kinds(column, from_text=from_text) for name, column in columns.items()}
+    return Documents(table, texts, utf8, {"fields": kinds, **date_evidence})
 
 
 def _read_document(
@@ -197,7 +198,7 @@ def _count_words(texts: pa.Array) -> np.ndarray:
     np.greater(in_word[1:], in_word[:-1], out=starts_word[1:])
     firsts = offsets[offsets < len(in_word)]
     starts_word[firsts] = in_word[firsts]
-    return np.diff(np.searchsorted(np.flatnonzero(starts_word), offsets))
+    return np.array([np.count_nonzero(starts_word[a:b]) for a, b in pairwise(offsets.tolist())], np.int64)
 
 
 def _first_of(columns: dict[str, pa.Array], names: Sequence[str], rows: int) -> pa.Array:

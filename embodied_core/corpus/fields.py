@@ -7,14 +7,15 @@ from itertools import chain
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from embodied_core.corpus.numbers import DECIMAL_COMMA, DECIMAL_POINT, WHOLE, spellings, to_numbers
 from embodied_core.corpus.record import Record
 from embodied_core.errors import EmbodiedError
 from embodied_core.store.schemas import DOCUMENTS, MENTIONS, PREDICTIONS
 
 MAX_FIELDS = 1000
 
+_TEXT, _BOOLEAN = "text", "boolean"
 _OUR_COLUMNS = {*DOCUMENTS.names, *MENTIONS.names, *PREDICTIONS.names}
 
 
@@ -24,11 +25,18 @@ def column_name(field: str) -> str:
 
 
 def field_columns(records: Sequence[Record], *, from_text: bool) -> dict[str, pa.Array]:
-    """Each field as integers, floats, booleans or text. `from_text` says that the format had no types."""
+    """For records that are all at hand. A corpus takes the same steps a chunk at a time."""
+    return {
+        name: as_kind(column, common_kind([possible_kinds(column, from_text=from_text)]))
+        for name, column in written_columns(records).items()
+    }
+
+
+def written_columns(records: Sequence[Record]) -> dict[str, pa.Array]:
+    """Each field as the file has it: integers, floats, booleans or text."""
     names = dict.fromkeys(chain.from_iterable(dict.fromkeys(map(tuple, records))))
     check_field_count(len(names))
-    columns = {name: _column([record.get(name) for record in records]) for name in names}
-    return {name: _as_numbers(column) if from_text else column for name, column in columns.items()}
+    return {name: _column([record.get(name) for record in records]) for name in names}
 
 
 def check_field_count(count: int) -> None:
@@ -38,12 +46,29 @@ def check_field_count(count: int) -> None:
         )
 
 
-def common_type(types: Iterable[str]) -> str:
-    """A type that loses nothing of any of these."""
-    distinct = set(types) - {"null"}
-    if distinct == {"int64", "double"}:
-        return "double"
-    return distinct.pop() if len(distinct) == 1 else "string"
+def possible_kinds(column: pa.Array, *, from_text: bool) -> list[str]:
+    """The ways to read one chunk of a field. `from_text` says that the format had no types."""
+    if pa.types.is_string(column.type):
+        return spellings(column) if from_text else []
+    decimals = [DECIMAL_POINT, DECIMAL_COMMA]
+    by_type = {"null": [_BOOLEAN, WHOLE, *decimals], "bool": [_BOOLEAN], "int64": [WHOLE, *decimals]}
+    return by_type.get(str(column.type), [DECIMAL_POINT])
+
+
+def common_kind(chunks: Iterable[Iterable[str]]) -> str:
+    """The kind that fits every chunk. Where 1.234 could be read in two ways, it stays text, as written."""
+    kinds = set.intersection(*map(set, chunks))
+    if len(kinds) == 1:
+        return kinds.pop()
+    return WHOLE if WHOLE in kinds and _BOOLEAN not in kinds else _TEXT
+
+
+def as_kind(column: pa.Array, kind: str) -> pa.Array:
+    if kind in (_TEXT, _BOOLEAN):
+        return column.cast(pa.string() if kind == _TEXT else pa.bool_())
+    if pa.types.is_string(column.type):
+        return to_numbers(column, kind)
+    return column.cast(pa.int64() if kind == WHOLE else pa.float64(), safe=False)
 
 
 def _column(values: list[Any]) -> pa.Array:
@@ -58,13 +83,3 @@ def _as_text(value: Any) -> str:
     nested = isinstance(value, list | dict | bool)
     text = json.dumps(value, ensure_ascii=False, default=str) if nested else str(value)
     return text.encode(errors="replace").decode()
-
-
-def _as_numbers(column: pa.Array) -> pa.Array:
-    """Only if every value reads back as it was written: "007" and "1e3" stay text."""
-    if pa.types.is_string(column.type):
-        for kind in (pa.int64(), pa.float64()):
-            with suppress(pa.ArrowInvalid):
-                if pc.all(pc.equal((numbers := column.cast(kind)).cast(pa.string()), column)).as_py():
-                    return numbers
-    return column

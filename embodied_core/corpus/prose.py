@@ -23,11 +23,10 @@ def read_plain(stream: IO[str], source: str) -> Iterator[Numbered]:
     if len(text) == MAX_RECORD_CHARS:
         yield 1, TOO_LONG
         return
-    if "\0" in text[:1000]:
+    if text.count("\0", 0, 1000) > 2:
         raise UnreadableError(
             "it is not text, or is UTF-16 with no byte-order mark; if so, pass --encoding utf-16-le"
         )
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
     fields = {}
     if start := _GUTENBERG_START.search(text, 0, 50_000):
         fields = {
@@ -42,7 +41,7 @@ def read_blog(stream: IO[str], name: str) -> Iterator[Numbered]:
     text = stream.read(MAX_RECORD_CHARS)
     if len(text) == MAX_RECORD_CHARS:
         raise UnreadableError(f"it holds over {MAX_RECORD_CHARS:,} characters; split it, or use JSON Lines")
-    author = match.groupdict() if (match := _BLOG_NAME.match(name)) else {}
+    author = {**match.groupdict(), "age": int(match["age"])} if (match := _BLOG_NAME.match(name)) else {}
     date, posts, content_start = None, 0, None
     for tag in _BLOG_TAG.finditer(text):
         if not tag[1]:

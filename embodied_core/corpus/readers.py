@@ -22,6 +22,8 @@ WORKBOOKS = (".xlsx", ".xls", ".ods")
 PROSE = (".txt", ".text", ".md", ".html", ".htm", ".xml")
 SUFFIXES = (*JSON_LINES, ".json", *DELIMITED, *WORKBOOKS, ".parquet", *PROSE)
 
+_BLOCK_CHARS = 1 << 16
+
 
 def read_table(
     path: PathLike, *, wanted: Collection[str], encoding: str | None = None
@@ -87,9 +89,9 @@ def _read_text(
 
 def _lines(text: IO[str], start: str = "") -> Iterator[tuple[int, str | BadRecord]]:
     rest = iter(lambda: text.readline(MAX_RECORD_CHARS), "")
-    for number, line in enumerate(chain(io.StringIO(start, newline=""), rest), 1):
+    for number, line in enumerate(chain(io.StringIO(start), rest), 1):
         if len(line) >= MAX_RECORD_CHARS:
-            while line and not line.endswith(("\n", "\r")):
+            while line and not line.endswith("\n"):
                 line = text.readline(1 << 20)
             yield number, TOO_LONG
         elif not line.isspace():
@@ -97,29 +99,37 @@ def _lines(text: IO[str], start: str = "") -> Iterator[tuple[int, str | BadRecor
 
 
 def parse_json(line: str) -> Record | BadRecord:
+    return _as_record(_json_value(line))
+
+
+def _json_value(text: str) -> Any:
     try:
-        value = orjson.loads(line)
+        return orjson.loads(text)
     except orjson.JSONDecodeError:
         try:  # Python and pandas write NaN, and a cut-off tweet ends in half an emoji
-            value = json.loads(line.lstrip("\ufeff"), strict=False, parse_constant=lambda _: None)
+            return json.loads(text.lstrip("\ufeff"), strict=False, parse_constant=lambda _: None)
         except (ValueError, RecursionError) as error:
             return BadRecord("malformed", f"not valid JSON ({getattr(error, 'msg', 'nested too deeply')})")
-    return _as_record(value)
 
 
 def _as_record(value: Any) -> Record | BadRecord:
-    if isinstance(value, str):
-        return {"text": value}
-    return value if isinstance(value, dict) else BadRecord("malformed", "not a JSON object")
+    if isinstance(value, (dict, BadRecord)):
+        return value
+    return {"text": value} if isinstance(value, str) else BadRecord("malformed", "not a JSON object")
 
 
 def _read_json(
     text: IO[str], wanted: Collection[str], by_line: bool
 ) -> Iterator[tuple[int, Record | BadRecord | str]]:
     """JSON Lines or a list, whatever the ending says; else one object, which may hold the list."""
-    start = text.read(1 << 16)
+    start = text.read(_BLOCK_CHARS)
     if re.match(r'\s*\[\s*[{"\]]', start):
-        yield from _read_json_list(start, text)
+        start += text.read(MAX_RECORD_CHARS)
+        items = _json_value(start) if len(start) < MAX_RECORD_CHARS else None
+        # A longer list is streamed, and so is a broken one, which gives what it can.
+        yield from (
+            enumerate(map(_as_record, items), 1) if isinstance(items, list) else _stream_list(start, text)
+        )
         return
     start += text.readline(MAX_RECORD_CHARS)
     if (
@@ -144,11 +154,12 @@ def _read_json(
     yield from enumerate(map(_as_record, lists[0] if is_wrapper else [record]), 1)
 
 
-def _read_json_list(start: str, text: IO[str]) -> Iterator[Numbered]:
+def _stream_list(start: str, text: IO[str]) -> Iterator[Numbered]:
     items = ijson.sendable_list()
     parser = ijson.items_coro(items, "item", use_float=True)
     count = 0
-    for block in chain([start], iter(lambda: text.read(1 << 16), ""), [""]):
+    blocks = (start[offset : offset + _BLOCK_CHARS] for offset in range(0, len(start), _BLOCK_CHARS))
+    for block in chain(blocks, iter(lambda: text.read(_BLOCK_CHARS), ""), [""]):
         fault = None
         try:
             parser.send(block.encode()) if block else parser.close()

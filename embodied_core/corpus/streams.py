@@ -69,7 +69,7 @@ def open_text(file: InputFile, encoding: str | None = None) -> Iterator[IO[str]]
         sample = stream.peek()
         if len(sample) == ENCODING_SAMPLE_BYTES:
             sample = sample.rpartition(b"e")[0]  # end the sample on a whole character
-        yield io.TextIOWrapper(stream, encoding or _encoding_of(sample), errors="surrogateescape", newline="")
+        yield io.TextIOWrapper(stream, encoding or _encoding_of(sample), errors="surrogateescape")
 
 
 def _encoding_of(sample: bytes) -> str:
@@ -93,7 +93,9 @@ class _UpToDamage(io.RawIOBase):
         filled = 0
         while filled < len(buffer) and not self._damage:
             try:
-                data = self._read(min(len(buffer) - filled, 1 << 13))  # a failed read loses all that it asked for
+                data = self._read(
+                    min(len(buffer) - filled, 1 << 13)
+                )  # a failed read loses all that it asked for
             except Exception as error:
                 if not _is_damage(error):
                     raise

@@ -25,15 +25,17 @@ def read_delimited(lines: Iterator[str], wanted: Collection[str]) -> Iterator[Nu
     separator = max(
         SEPARATORS, key=lambda separator: _header_rank(list(_split(iter(top), separator)), wanted)
     )
-    for number, record in _records(_split(chain(top, lines), separator), wanted, separator):
-        yield number, record
+    return _records(_split(chain(top, lines), separator), wanted, separator)
 
 
 def read_workbook(data: bytes, wanted: Collection[str]) -> Iterator[Numbered]:
     """Every sheet that has a wanted column. Row numbers run on from one sheet to the next."""
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
-        sheets = [book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names]
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        sheets = [
+            book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            for name in book.sheet_names
+        ]
     except CalamineError as error:
         raise UnreadableError(f"it is not a readable spreadsheet ({error}); save it again") from error
     usable = [rows for rows in sheets if _find_header(list(enumerate(rows[:HEADER_SEARCH_ROWS])), wanted)]
@@ -67,7 +69,7 @@ def _split(lines: Iterator[str], separator: str) -> Iterator[Row]:
                 taken.clear()
             return
         except csv.Error:
-            yield number, taken[0].rstrip("\r\n").split(separator)
+            yield number, taken[0].rstrip("\n").split(separator)
             number += 1
             replay.extendleft(reversed(taken[1:]))
             taken.clear()

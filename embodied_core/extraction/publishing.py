@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from embodied_core.corpus.fields import as_kind
 from embodied_core.extraction.settling import Verdict, marks_url
 from embodied_core.extraction.staging import Staging
 from embodied_core.store import files
@@ -37,8 +38,8 @@ def _documents(staged: pa.Table, ids: pa.Array, repeats: np.ndarray, verdict: Ve
         zip(staged.column_names, staged.columns, strict=True)
     )
     columns |= {"doc_id": ids, "date": staged[f"_{verdict.date_order}"], "excluded_by": reasons}
-    schema = pa.schema([*DOCUMENTS, *verdict.fields.items()])
-    table = pa.table({name: columns[name] for name in schema.names}).cast(schema, safe=False)
+    ours = {field.name: columns[field.name].cast(field.type) for field in DOCUMENTS}
+    table = pa.table(ours | {name: as_kind(columns[name], kind) for name, kind in verdict.fields.items()})
     return table.filter(pc.is_null(staged["_failure"]))
 
 

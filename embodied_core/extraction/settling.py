@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from embodied_core.corpus.documents import LOST_FILE
-from embodied_core.corpus.fields import check_field_count, common_type
+from embodied_core.corpus.fields import check_field_count, common_kind
 from embodied_core.errors import EmbodiedError
 from embodied_core.extraction.staging import Staging
 from embodied_core.mentions.settings import ExtractSettings
@@ -150,12 +150,12 @@ def _rare_parts(db: duckdb.DuckDBPyConnection, staging: Staging, shards: Sequenc
 
 
 def _common_fields(receipts: Sequence[dict[str, Any]]) -> dict[str, str]:
-    types = defaultdict(set)
+    chunks = defaultdict(set)
     for receipt in receipts:
-        for name, kind in receipt["fields"].items():
-            types[name].add(kind)
-    check_field_count(len(types))
-    return {name: common_type(types[name]) for name in sorted(types)}
+        for name, kinds in receipt["fields"].items():
+            chunks[name].add(tuple(kinds))
+    check_field_count(len(chunks))
+    return {name: common_kind(chunks[name]) for name in sorted(chunks)}
 
 
 def _date_orders(

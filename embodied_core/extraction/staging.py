@@ -4,7 +4,6 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-
 from embodied_core.corpus.documents import read_chunks, to_documents
 from embodied_core.extraction.plan import Unit
 from embodied_core.mentions.finder import Finder

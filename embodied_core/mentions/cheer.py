@@ -1,6 +1,7 @@
 """The paper's scope: one person's own body part, with no one else in the five tokens on either side."""
 
 from functools import cache
+from itertools import pairwise
 
 from embodied_core.mentions.lexicon import BodyParts, asset_words
 from embodied_core.mentions.matching import CHEER_POSSESSORS, Match
@@ -39,7 +40,7 @@ def outside_cheer_scope(match: Match) -> str | None:
 def count_names(tokens: list[str]) -> int:
     """Different runs of capitalised words, from the second token on. The first shows whether a sentence opens."""
     names, run_goes_on = set(), False
-    for previous, token in zip(tokens, tokens[1:], strict=False):
+    for previous, token in pairwise(tokens):
         is_name = token.istitle() and _could_be_name(token.lower(), opens=previous in _OPENERS)
         if is_name and not run_goes_on:
             names.add(token)

@@ -63,7 +63,11 @@ def _is_a_back(match: Match) -> bool:
         return before[-1] in _MODIFIES_A_BACK or before[-1] in ("and", "or")
     if match.possessor == "her" or "'" in match.possessor:
         previous = before[-3] if before[-1] in ("'s", "’s") else before[-2]
-        opens_clause = not previous[:1].isalpha() and previous != "'" and (match.possessor == "her" or _verb_follows(match))
+        opens_clause = (
+            not previous[:1].isalpha()
+            and previous != "'"
+            and (match.possessor == "her" or _verb_follows(match))
+        )
         return opens_clause or previous in _BEFORE_A_BACK
     return True
 

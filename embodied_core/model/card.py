@@ -15,7 +15,8 @@ def with_interval(scores: dict[str, Any], name: str) -> str:
 def model_card(info: ModelInfo, metrics: dict[str, Any]) -> str:
     scores = [
         f"| {name} | {row['split']} | {row['rows']:,} | {with_interval(row, 'macro_f1')} "
-        f"| {format(row['ece'], '.3f') if 'ece' in row else ''} | {with_interval(row, 'emotion_f1')} | {row.get('note', '')} |"
+        f"| {format(row['ece'], '.3f') if 'ece' in row else ''} | {with_interval(row, 'emotion_f1')} "
+        f"| {row.get('note', '')} |"
         for name, row in metrics["scores"].items()
     ]
     data = [

@@ -9,6 +9,8 @@ from torch import distributed, nn
 from embodied_core.model.batches import Source, Step, plan_epoch, steps_per_epoch
 from embodied_core.model.settings import Schedule
 
+_RATE_TIMES_WIDTH = 0.04  # about 5e-5 for BERT-base; a narrower encoder needs larger steps
+
 
 def mixed_precision(device: torch.device, precision: str = "auto") -> torch.autocast:
     """bf16 only where the hardware computes in it: emulating it is slower than fp32."""
@@ -39,6 +41,8 @@ class Loop:
             ],
             fused=True,
         )
+        widths = (part.embedding_dim for part in learner.modules() if isinstance(part, nn.Embedding))
+        self._peak_rate = schedule.learning_rate or _RATE_TIMES_WIDTH / next(widths)
         self.epoch_steps = steps_per_epoch(sources, schedule)
         self.total_steps = self.epoch_steps * schedule.epochs
         self.losses: list[float] = []  # one for each step taken
@@ -84,8 +88,8 @@ class Loop:
     def _learning_rate(self) -> float:
         warmup = int(self.schedule.warmup * self.total_steps)
         if self.step < warmup:
-            return self.schedule.learning_rate * (self.step + 1) / warmup
-        return self.schedule.learning_rate * (self.total_steps - self.step) / (self.total_steps - warmup)
+            return self._peak_rate * (self.step + 1) / warmup
+        return self._peak_rate * (self.total_steps - self.step) / (self.total_steps - warmup)
 
     def save(self, folder: Path) -> None:
         state = {"learner": self.learner.state_dict(), "optimizer": self._optimizer.state_dict()}

@@ -15,7 +15,7 @@ class Schedule:
     """What the training loop needs, whatever it trains."""
 
     epochs: int = 3
-    learning_rate: float = 5e-5
+    learning_rate: float | None = None  # None suits it to the encoder's width
     batch_size: int = 32  # rows a step, over all workers
     warmup: float = 0.1
     weight_decay: float = 0.01

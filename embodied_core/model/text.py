@@ -5,16 +5,14 @@ import re
 _MARKS = {"’": "'", "‘": "'", "`": "'", "“": '"', "”": '"', "…": "...", "—": "-", "–": "-"}
 _PENN = {
     **_MARKS,
-    **{
-        "``": '"',
-        "''": '"',
-        "-LRB-": "(",
-        "-RRB-": ")",
-        "-LSB-": "[",
-        "-RSB-": "]",
-        "-LCB-": "{",
-        "-RCB-": "}",
-    },
+    "``": '"',
+    "''": '"',
+    "-LRB-": "(",
+    "-RRB-": ")",
+    "-LSB-": "[",
+    "-RSB-": "]",
+    "-LCB-": "{",
+    "-RCB-": "}",
 }
 _PENN_MARK = re.compile("|".join(map(re.escape, sorted(_PENN, key=len, reverse=True))))
 _SPLIT_WORD = re.compile(

@@ -71,7 +71,7 @@ def _setting(name: str, kind: Any, help: str) -> Any:
 @click.option("--workers", type=click.IntRange(1), help="Data-parallel workers.  [default: one a GPU, or 1]")
 @_setting("encoder", str, "A Hugging Face encoder, a folder, or a model folder.")
 @_setting("epochs", int, "Passes over the rows.")
-@_setting("learning_rate", float, "At its peak.")
+@_setting("learning_rate", float, "At its peak.  [default: 0.04 / the encoder's width]")
 @_setting("batch_size", int, "Rows a step, over all workers.")
 @_setting("weak_weight", float, "λ in L = L_gold + λ·L_weak.")
 @_setting("label_smoothing", float, "The share of each target that is made uniform.")
