@@ -1,1 +1,3 @@
 """The method. Nothing in this package imports Ray."""
+
+__version__ = "0.1.0"
