@@ -27,7 +27,7 @@ from embodied_core.labeling.llm.labeller import (
     run_to_end,
 )
 from embodied_core.labeling.llm.prompts import Prompt
-from embodied_core.labeling.llm.sample import TABLE, Drawn, Sample, write_answers
+from embodied_core.labeling.llm.sample import TABLE, Drawn, MapShards, Sample, write_answers
 from embodied_core.labeling.llm.settings import PAPER_EMBODIED, Limits, Quotas, Server, split_options
 from embodied_core.labeling.weak import NEUTRALS_PER_POSITIVE
 from embodied_core.mentions.mention import EMBODIED, NEUTRAL
@@ -54,7 +54,7 @@ def label_llm(run: PathLike, *, model: str, actors: int = 4, **options: Any) -> 
     check_output(run.url)
     with run.locked():
         extracted = run.require("extract")
-        job = _plan(run, model=model, **options)
+        job = _plan(run, _on_workers, model=model, **options)
         key = fingerprint(job.settings, job.server.base_url, sorted(job.sample.skipped_keys))
         limits = {"limits": asdict(job.limits)}
         if (done := run.manifest(STAGE)) and done.fingerprint == key and _is_final(done):
@@ -77,8 +77,8 @@ def label_llm(run: PathLike, *, model: str, actors: int = 4, **options: Any) -> 
 
 
 def estimate_llm(run: PathLike, *, model: str, **options: Any) -> Estimate:
-    """The requests, tokens and cost that `label_llm` would take. It sends and writes nothing."""
-    job = _plan(Run.open(run), model=model, **options)
+    """The requests, tokens and cost that `label_llm` would take. It needs no Ray, and sends nothing."""
+    job = _plan(Run.open(run), map, model=model, **options)
     return estimate(job.sample, job.server, job.prompt, job.limits, Cache(job.cache), job.quotas)
 
 
@@ -108,6 +108,7 @@ class _Job:
 
 def _plan(
     run: Run,
+    map_shards: MapShards,
     *,
     prompt: PathLike = "plain",
     shots: int | None = None,
@@ -133,7 +134,7 @@ def _plan(
         seed=seed,
         skip=[*gold, *(row["sentence"] for row in read_gold(run))],
         first_batch=2 * min(embodied + neutral, limits.max_requests),
-        map_shards=_on_workers,
+        map_shards=map_shards,
     )
     asked = Prompt.load(prompt).with_shots(examples, shots, seed=seed)
     return _Job(server, limits, asked, quotas, sample, cache or run.path(FOLDER), seed)
@@ -146,7 +147,6 @@ def _pattern_positives(run: Run) -> int:
 
 
 def _on_workers(draw: Callable[[str], Drawn], shards: Sequence[str]) -> list[Drawn]:
-    connect()
     task = ray.remote(lambda url: draw(url))
     with worker_errors():
         return ray.get([task.remote(url) for url in shards])
@@ -168,7 +168,14 @@ async def _ask(job: _Job, actors: int) -> Labelling:
             update(max(shares))
 
         labeller = Labeller(
-            pool.send, job.server, job.prompt, job.limits, Cache(job.cache), quotas=job.quotas, on_answer=show
+            pool.send,
+            job.server,
+            job.prompt,
+            job.limits,
+            Cache(job.cache),
+            quotas=job.quotas,
+            prepare=pool.next_ready,
+            on_answer=show,
         )
         try:
             return await labeller.label(job.sample)

@@ -124,6 +124,11 @@ def relabelled(rows, **words):
         ("a.xlsx", lambda rows: relabelled(rows, embodied=1, neutral=0), {}),
         ("a.xlsx", lambda rows: relabelled(rows, embodied=True, neutral=False), {}),
         ("a.csv", lambda rows: relabelled(rows, embodied="Embodied Emotion", neutral="N"), {}),
+        (
+            "a.csv",
+            lambda rows: [rows[0], [*rows[1][:LABEL], "Embodied.", "Fear", None, "Ａna."], *rows[2:]],
+            {},
+        ),
         ("Ana.csv", lambda rows: [[row[EMOTION], row[LABEL], "mine", row[0]] for row in rows], {}),
     ],
 )
@@ -184,7 +189,8 @@ def test_stopping_early_is_fair_but_skipping_rows_is_not(run, sheets, tmp_path):
 
 def test_sheets_may_come_one_by_one_and_a_renamed_copy_is_no_second_annotator(run, sheets, tmp_path):
     shutil.copy(fill(sheets / "ana.xlsx"), sheets / "ana final (2).xlsx")
-    assert import_sheets(run, sheets).samples[0].agreement == []
+    first = import_sheets(run, sheets)
+    assert (first.samples[0].agreement, first.blank) == ([], [str(sheets / "ben.xlsx")])
     ben = save(tmp_path / "back.csv", filled(sheets / "ben.xlsx"))
     assert import_sheets(run, ben).samples[0].labelled_by == {"ana": 120, "ben": 120}
     assert import_sheets(run, sheets).samples[0].labelled_by == {"ana": 120, "ben": 120}

@@ -22,7 +22,8 @@ def show_export(result: Exported) -> str:
 
 
 def show_import(result: Imported) -> str:
-    lines = [line for sample in result.samples for line in _sample_lines(sample)]
+    lines = [f"{path} has no labels yet." for path in result.blank]
+    lines += [line for sample in result.samples for line in _sample_lines(sample)]
     if result.splits:
         lines.append(f"Gold labels in {result.folder}, and in CHEER's format under cheer/:")
     for name, counts in result.splits.items():

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 
 from embodied_core.errors import EmbodiedError
@@ -47,6 +47,7 @@ class Imported:
     splits: dict[str, dict[str, int]]  # the labels in each gold file
     folder: str
     to_adjudicate: list[str]  # sheets that list a row that is still open
+    blank: Sequence[str] = ()  # sheets with no label yet
 
 
 def import_sheets(
@@ -74,13 +75,14 @@ def import_sheets(
             )
         rows = {key: row for sample in samples for key, row in sample.rows.items()}
         own = [url for url in sheets_in(folder) if url.startswith(f"{folder}/{_ADJUDICATION}")]
-        if not (returned := read_sheets(dict.fromkeys([*_find(sheets), *own]), rows, encoding=encoding)):
+        returned, blank = read_sheets(dict.fromkeys([*_find(sheets), *own]), rows, encoding=encoding)
+        if not returned:
             raise EmbodiedError("No row of the sheets has a label yet. Fill in the label column, and save.")
         decisions = returned.pop(ADJUDICATOR, {})
         voted = [sample for sample in samples if _add_votes(sample, returned)]
         decided = [sample for sample in samples if _add_decisions(sample, decisions)]
         _configure(voted or decided, shares, accept_open)
-        return _publish(run, samples, folder, own)
+        return replace(_publish(run, samples, folder, own), blank=[url for url in blank if url not in own])
 
 
 def _find(sheets: files.PathLike | Sequence[files.PathLike]) -> list[str]:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import PurePosixPath
 from typing import Any
+from unicodedata import normalize
 
 from embodied_core.corpus.readers import DELIMITED, WORKBOOKS, read_table
 from embodied_core.corpus.record import Record
@@ -42,11 +43,11 @@ def row_ids(path: files.PathLike) -> set[str]:
 
 def read_sheets(
     paths: Iterable[str], rows: Mapping[str, Example], *, encoding: str | None = None
-) -> Returned:
-    """Copies of one person's sheet are merged. A sheet with no label at all is taken as not begun."""
+) -> tuple[Returned, list[str]]:
+    """Copies of one person's sheet are merged. Also gives the sheets with no label, which change nothing."""
     wordings = {_letters(row.marked("[[", "]]")) for row in rows.values()}
     returned: Returned = defaultdict(dict)
-    origins, faults = {}, []
+    origins, faults, blank = {}, [], []
     for path in paths:
         sheet = []
         for number, annotator, record in _records(path, encoding):
@@ -54,9 +55,10 @@ def read_sheets(
                 sheet.append((f"{path}, row {number}", annotator, *_vote_on_row(record, rows, wordings)))
             except ValueError as error:
                 faults.append(f"{path}, row {number}: {error}")
-        for place, annotator, key, vote in sheet if any(entry[-1] for entry in sheet) else ():
-            if not key:
-                continue
+        if not any(vote for *_, vote in sheet):
+            blank.append(path)
+            continue
+        for place, annotator, key, vote in sheet:
             earlier = returned[annotator].get(key)
             if vote and earlier and vote != earlier:
                 faults.append(
@@ -64,14 +66,14 @@ def read_sheets(
                     f"{origins[annotator, key]}; leave out the older copy or, if these are two people, "
                     "put their names in the annotator column"
                 )
-            elif not earlier:
+            elif key and not earlier:
                 returned[annotator][key], origins[annotator, key] = vote, place
     if faults:
         more = [f"and {len(faults) - _SHOWN_FAULTS:,} more"] * (len(faults) > _SHOWN_FAULTS)
         raise EmbodiedError(
             "\n  ".join(["Nothing was imported. Mend these rows:", *faults[:_SHOWN_FAULTS], *more])
         )
-    return dict(returned)
+    return dict(returned), blank
 
 
 def _records(path: str, encoding: str | None) -> list[tuple[int, str, Record]]:
@@ -90,7 +92,7 @@ def _records(path: str, encoding: str | None) -> list[tuple[int, str, Record]]:
     if records and "label" not in columns:
         raise EmbodiedError(f"{path} has no label column. Give the column of answers that heading again.")
     names = [_word(record.get("annotator")) for _, record in records]
-    usual = next(filter(None, names), PurePosixPath(path).stem.lower())
+    usual = next(filter(None, names), _word(PurePosixPath(path).stem))
     return [(number, name or usual, record) for name, (number, record) in zip(names, records, strict=True)]
 
 
@@ -124,9 +126,9 @@ def _vote(label: str, emotion: str) -> Vote | None:
 
 
 def _word(value: Any) -> str:
-    return "" if value is None else " ".join(str(value).lower().split())
+    return "" if value is None else " ".join(normalize("NFKC", str(value)).lower().split()).rstrip(".")
 
 
 def _letters(text: Any) -> str:
     """What every encoding keeps of a sentence, with the marks around its word."""
-    return re.sub(r"[^a-z\[\]]", "", _word(text))
+    return re.sub(r"[^a-z\[\]]", "", str(text).lower())

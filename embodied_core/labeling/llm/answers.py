@@ -9,6 +9,7 @@ from embodied_core.mentions.mention import EMBODIED, NEUTRAL
 EMPTY, UNCLEAR, REFUSED, FAILED, TOO_LONG = "empty", "unclear", "refused", "failed", "too_long"
 
 _THINKING = re.compile(r"\A.*</think>|<think>.*\Z", re.S)
+_ASIDE = re.compile(r"(?<=\w) \(")
 _DECORATION = re.compile(r"[*_`#\"'“”‘’\[\]{}()<>]")
 # A verdict opens a sentence or follows "answer", and stands by itself: "no one knows" is none.
 _VERDICT = re.compile(
@@ -50,6 +51,6 @@ def _outcome(reply: str) -> str:
     said = _THINKING.sub("", reply.replace("\r", "")).strip()
     if not said:
         return EMPTY
-    text = _DECORATION.sub("", said).strip().lower()
+    text = _DECORATION.sub("", _ASIDE.sub(", ", said)).strip().lower()
     verdicts = {EMBODIED if found[1] else NEUTRAL for found in _VERDICT.finditer(text)}
     return verdicts.pop() if len(verdicts) == 1 and not _BOTH.search(text) else UNCLEAR

@@ -26,7 +26,9 @@ class Cache:
     def __init__(self, folder: files.PathLike) -> None:
         self._folder = files.absolute(folder)
         self.replies: dict[str, Reply] = {}
-        urls = [f"{self._folder}/{name}" for name in sorted(filter(_FILE.fullmatch, files.list_names(folder)))]
+        urls = [
+            f"{self._folder}/{name}" for name in sorted(filter(_FILE.fullmatch, files.list_names(folder)))
+        ]
         with ThreadPoolExecutor(16) as pool:
             for content in pool.map(files.read_bytes, urls):
                 for line in content.splitlines():

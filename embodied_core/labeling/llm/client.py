@@ -21,7 +21,7 @@ MAX_RETRY_AFTER_SECONDS = 600
 
 _CONNECT_SECONDS = 10
 _SHORTEST_SECRET = 4  # a stand-in such as "x" is no secret, and hiding it would garble replies
-_MASKED_KEY = r"\bsk-[\w*.-]{6,}|[\w-]+\*{4,}[\w-]+"
+_MASKED_KEY = r"\bsk-[\w*.-]{6,}|(?<![\w-])[\w-]++\*{4,}+[\w-]+"
 _NO_FUNDS = re.compile(r"insufficient_quota|credit.balance|(?:spend|usage)_limit_exceeded|billing_hard_limit")
 _BAD_KEY = re.compile(r"(?:invalid|incorrect).api.key|api.key not valid")
 _BAD_MODEL = re.compile(
@@ -42,8 +42,8 @@ class Client:
         key = os.environ.get(server.key_env, "").strip()
         if not key and server.base_url == OPENAI_URL:
             raise EmbodiedError(
-                f"{server.key_env} is not set where requests are made. Set it on each node before Ray "
-                "starts, or name a local server with --base-url."
+                f"{server.key_env} is not set. Set it (on a cluster, on each node before Ray starts), "
+                "or name a local server with --base-url."
             )
         if not (key.isascii() and key.isprintable()):
             raise EmbodiedError(f"{server.key_env} holds characters that no key has. Copy the key again.")
@@ -104,7 +104,7 @@ class Client:
         if status == 401 or _BAD_KEY.search(text):  # the server's words may quote a part of the key
             raise EmbodiedError(
                 f"{server.host} refused the API key (HTTP {status}). "
-                f"Check {server.key_env} on each node; Ray reads it when it starts."
+                f"Check {server.key_env}. On a cluster, each node reads it when Ray starts."
             )
         if status == 402 or _NO_FUNDS.search(text):
             raise EmbodiedError(f"The account has no credit or quota left ({said}). Add funds to it.")

@@ -7,13 +7,14 @@ from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass
 
+from embodied_core.errors import EmbodiedError
 from embodied_core.labeling.llm.messages import Fault, Reply, Request, Trouble
 from embodied_core.labeling.llm.settings import Limits
 
 REQUEST_CAP, SPENDING_CAP = "request_cap", "spending_cap"
 
 _MINUTE = 60.0
-_CATCH_UP_SECONDS = 0.1
+_CATCH_UP_SECONDS = 0.05  # a late timer is made up for; a longer lull earns no burst
 _FIRST_WINDOW = 4  # so that a bad key or model shows before many requests are out
 
 
@@ -40,7 +41,8 @@ class Pace:
 
     def start(self, most: int, likely: int, now: float) -> None:
         self._counted += most
-        self._due = max(self._due, now - _CATCH_UP_SECONDS) + likely * _MINUTE / self._limit
+        due = self._due if now - self._due <= _CATCH_UP_SECONDS else now
+        self._due = due + likely * _MINUTE / self._limit
 
     def end(self, most: int, used: int, now: float) -> None:
         self._counted += used - most
@@ -72,12 +74,15 @@ class Gate:
         self._requests, self._tokens = Pace(limits.requests_per_minute), Pace(limits.tokens_per_minute)
         self._in_flight: set[Ticket] = set()
         self._window = min(_FIRST_WINDOW, limits.in_flight)
+        self._growth = limits.in_flight  # the first reply opens the window wide
         self._paused_until = -math.inf
         self._longest_completion = 0  # some servers ignore the cap on a reply
         self._turn, self._changed = asyncio.Lock(), asyncio.Event()
 
     async def enter(self, request: Request) -> Ticket | None:
         """Waits, first come first served, until the request may start. None once the gate is closed."""
+        if (tokens := _likely_tokens(request)) > (self._limits.tokens_per_minute or math.inf):
+            raise EmbodiedError(f"One request takes about {tokens:,} tokens. Raise --tokens-per-minute.")
         async with self._turn:
             while not self.closed_by:
                 most = (
@@ -101,7 +106,8 @@ class Gate:
     def leave(self, ticket: Ticket, outcome: Reply | Fault) -> None:
         request, tokens = ticket.request, _likely_tokens(ticket.request)
         if isinstance(outcome, Reply):
-            self._window = min(self._window + 1, self._limits.in_flight)
+            self._window = min(self._window + self._growth, self._limits.in_flight)
+            self._growth = 1
             self._longest_completion = max(self._longest_completion, outcome.completion_tokens or 0)
             used = (outcome.prompt_tokens or 0, outcome.completion_tokens or 0)
             self.usage.prompt_tokens += used[0]
@@ -110,7 +116,7 @@ class Gate:
             tokens = max(tokens, used[0] + max(used[1], request.most_completion_tokens))
         else:
             if outcome.trouble in (Trouble.THROTTLED, Trouble.LOST):
-                self._window = max(self._window // 2, 1)
+                self._window, self._growth = max(self._window // 2, 1), 1
             if outcome.trouble is Trouble.LOST:
                 self.usage.cost += ticket.most_cost
         now = time.monotonic()

@@ -3,7 +3,7 @@
 import asyncio
 import math
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Coroutine, Hashable, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Hashable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -94,11 +94,12 @@ class Labeller:
         cache: Cache,
         *,
         quotas: Quotas | None = None,
+        prepare: Callable[[], Awaitable[object]] | None = None,
         on_answer: Callable[[Counter[str], Usage], None] = lambda outcomes, usage: None,
     ) -> None:
         cache.check_writable()
         self._server, self._prompt, self._limits = server, prompt, limits
-        self._quotas, self._on_answer = quotas, on_answer
+        self._quotas, self._prepare, self._on_answer = quotas, prepare, on_answer
         self._gate = Gate(limits)
         self._asker = Asker(send, server, self._gate, cache)
         self._not_recalled = set(cache.replies)
@@ -147,7 +148,7 @@ class Labeller:
             self._waiting[request.key].append(name)
         elif answer := self._asker.recall(request.key):
             self._record([name], answer)
-        elif ticket := await self._gate.enter(request):
+        elif ticket := await self._enter(request):
             self._waiting[request.key] = [name]
             task = asyncio.create_task(self._ask(ticket))
             self._tasks.add(task)
@@ -155,6 +156,12 @@ class Labeller:
         else:
             return False
         return True
+
+    async def _enter(self, request: Request) -> Ticket | None:
+        """Senders start before the gate is passed, or the first requests would leave in a burst."""
+        if self._prepare and self._limits.max_requests and not self._gate.usage.requests:
+            await self._prepare()
+        return await self._gate.enter(request)
 
     async def _ask(self, ticket: Ticket) -> None:
         try:

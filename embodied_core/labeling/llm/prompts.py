@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
-from embodied_core.corpus.streams import InputFile, open_text
+from embodied_core.corpus.streams import InputFile, UnreadableError, open_text
 from embodied_core.errors import EmbodiedError
 from embodied_core.mentions.lexicon import BodyParts
 from embodied_core.mentions.matching import Matcher
@@ -45,8 +45,11 @@ class Prompt:
         fs, path = files.locate(source)
         if not fs.isfile(path):
             raise EmbodiedError(f"There is no prompt {source}. Use plain, paper, or the path of a template.")
-        with open_text(InputFile(files.absolute(source), str(source)), None) as text:
-            return cls(question="\n".join(text.read().splitlines()).strip())
+        try:
+            with open_text(InputFile(files.absolute(source), str(source)), None) as text:
+                return cls(question="\n".join(text.read().splitlines()).strip())
+        except UnreadableError as error:
+            raise EmbodiedError(f"The template {source} is not plain text. Save it as UTF-8.") from error
 
     def with_shots(self, examples: Sequence[Example], shots: int, *, seed: int = 0) -> "Prompt":
         """With demonstrations drawn at random, half of them embodied, as in the paper's Appendix C."""

@@ -67,12 +67,16 @@ def draw(url: str, *, seed: int, low: float, high: float) -> Drawn:
     """A mention's rank follows from its text, so it stays when files are added, renamed or reordered."""
     table = kept(read_shard(url, ("mention_id", "excluded_by", *MENTION_COLUMNS)))
     columns = (table[name].to_pylist() for name in ("char_start", "sentence", "context"))
-    texts = (f"{start} {sentence} {' '.join(context)}" for start, sentence, context in zip(*columns, strict=True))
+    texts = (
+        f"{start} {sentence} {' '.join(context)}" for start, sentence, context in zip(*columns, strict=True)
+    )
     order = ranks(texts, TABLE, seed)
     rows = np.flatnonzero((low <= order) & (order < high))
     table, shard = table.take(rows), url.rpartition("/")[2]
     ids = table["mention_id"].to_pylist()
-    places = [Place(rank, mention_id, shard) for rank, mention_id in zip(order[rows].tolist(), ids, strict=True)]
+    places = [
+        Place(rank, mention_id, shard) for rank, mention_id in zip(order[rows].tolist(), ids, strict=True)
+    ]
     return list(zip(places, as_mentions(table), strict=True))
 
 
