@@ -15,7 +15,17 @@ from embodied_core.store.files import fingerprint
 from embodied_core.studies import published
 from embodied_core.studies.emotion_sets import EmotionSet
 from embodied_core.studies.pretrained import Pretrained, PretrainedSettings
-from embodied_core.studies.tables import Figure, Record, Table, best, label_figures, mean, spread, where
+from embodied_core.studies.tables import (
+    Figure,
+    Record,
+    Table,
+    always_neutral,
+    best,
+    label_figures,
+    mean,
+    spread,
+    where,
+)
 from embodied_core.studies.text_model import MultiLabelBert, TextModel, TextSettings
 
 INPUTS = ("Multi-sent", "Sent", "Window", "Event")
@@ -140,8 +150,7 @@ def baseline_tables(records: Sequence[Record], task: Task) -> list[Table]:
         if "own_micro_f1" in scores[0]:
             means = {f"{way.title()} F1": Figure(mean(scores, f"own_{way}_f1")) for way in ("micro", "macro")}
             own.append({"Model": model, **means})
-    floor = label_scores([row.embodied for row in task.test], [False] * len(task.test))
-    rows.append({"Model": "Always neutral", **label_figures([floor], None)})
+    rows.append(always_neutral(task.test))
     title = (
         f"Table 10. Emotion classifiers on {len(task.test):,} test rows, "
         f"{sum(not phrases for phrases in task.events):,} of them in no event phrase."

@@ -6,8 +6,9 @@ from dataclasses import replace
 
 from embodied_core.corpus.readers import read_table
 from embodied_core.errors import EmbodiedError
+from embodied_core.mentions.mention import NEUTRAL
 from embodied_core.store.files import PathLike
-from embodied_core.studies.emotion_sets import EmotionSet, read_fields
+from embodied_core.studies.emotion_sets import EmotionSet, Text, read_fields
 
 # Model-written, as the paper gives none: the four sets' other labels under EmoLex's eight emotions.
 _KIN = {
@@ -51,15 +52,15 @@ def mark_explicit(
     texts: EmotionSet, words: Mapping[str, set[str]], mapping: Mapping[str, str] = MAPPING
 ) -> EmotionSet:
     """Words are compared in lower case, as written: they are not lemmatised."""
-    if unknown := set(texts.labels) - set(mapping):
+    if unknown := set(texts.labels) - {*mapping, NEUTRAL}:
         raise EmbodiedError(
             f"The label {min(unknown)!r} of {texts.name} has no counterpart among EmoLex's emotions "
             f"({', '.join(_KIN)}). Give --mapping FILE, with label and emotion columns."
         )
-    rows = [
-        row._replace(
-            explicit=not words[mapping[row.labels[0]]].isdisjoint(re.findall("[a-z]+", row.text.lower()))
-        )
-        for row in texts.rows
-    ]
-    return replace(texts, rows=rows)
+
+    def is_explicit(row: Text) -> bool | None:
+        if row.labels[0] not in mapping:
+            return None
+        return not words[mapping[row.labels[0]]].isdisjoint(re.findall("[a-z]+", row.text.lower()))
+
+    return replace(texts, rows=[row._replace(explicit=is_explicit(row)) for row in texts.rows])

@@ -11,6 +11,7 @@ import numpy as np
 
 from embodied_core.corpus.readers import read_table
 from embodied_core.errors import EmbodiedError
+from embodied_core.mentions.mention import NEUTRAL
 from embodied_core.store import files
 
 SPLITS = ("train", "dev", "test")
@@ -29,7 +30,7 @@ class Text(NamedTuple):
     text: str
     labels: tuple[str, ...]
     split: str
-    explicit: bool | None = None  # None until a lexicon has been consulted
+    explicit: bool | None = None  # None without a lexicon, and for a neutral text
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,9 @@ class EmotionSet:
         return np.array([[label in row.labels for label in self.labels] for row in rows], np.float32)
 
     def single_label(self) -> "EmotionSet":
-        """Without neutral or multi-label rows, and without training texts that dev or test rows repeat."""
-        rows = [row for row in self.rows if len(row.labels) == 1 and row.labels != ("neutral",)]
+        """Without multi-label rows, GoEmotions' neutral ones, or training texts that dev or test repeat."""
+        dropped = (NEUTRAL,) if self.name == "GoEmotions" else ()
+        rows = [row for row in self.rows if len(row.labels) == 1 and row.labels != dropped]
         held_out = {row.text for row in rows if row.split != "train"}
         rows = [row for row in rows if row.split != "train" or row.text not in held_out]
         return replace(self, rows=rows).whole()
@@ -87,15 +89,16 @@ class EmotionSet:
 def read_emotion_set(path: files.PathLike, *, encoding: str | None = None) -> EmotionSet:
     """A public set's folder is known by its files. Any other file is a table with text and label columns."""
     fs, located = files.locate(path)
-    name = PurePath(located).name
-    if name.lower() == "isear.csv":
-        return EmotionSet("ISEAR", _isear(path))
-    if not fs.isdir(located):
+    name, folder = PurePath(located).name, files.absolute(path)
+    if fs.isdir(located):
+        present = files.list_names(path)
+    elif name == "isear.csv" and fs.isfile(located) and b"|Field1|" in files.read_bytes(path):
+        folder, present = folder.rpartition("/")[0], {name}
+    else:
         return EmotionSet(name, _own_table(path, encoding))
-    folder, present = files.absolute(path), files.list_names(path)
     for title, marker, read in (
         ("GoEmotions", "emotions.txt", _goemotions),
-        ("ISEAR", "isear.csv", lambda folder: _isear(f"{folder}/isear.csv")),
+        ("ISEAR", "isear.csv", _isear),
         ("EmoInt", "anger-ratings-0to1.train.txt", _emoint),
         ("EmpatheticDialogues", "valid.csv", _dialogues),
         ("SemEval-2018", "E-c-En-train.txt", _semeval),
@@ -137,12 +140,8 @@ def _goemotions(folder: str) -> Iterable[Text]:
             yield Text(text, tuple(names[int(index)] for index in ids.split(",")), split)
 
 
-def _isear(url: files.PathLike) -> list[Text]:
-    header, *rows = read_fields(url, "|")
-    if not {"Field1", "SIT"} <= set(header):
-        raise EmbodiedError(
-            f"{url} lacks ISEAR's Field1 and SIT columns. If it is your own table, rename it."
-        )
+def _isear(folder: str) -> list[Text]:
+    header, *rows = read_fields(f"{folder}/isear.csv", "|")
     label, start = header.index("Field1"), header.index("SIT")
     texts = [(" ".join(" ".join(row[start:-2]).replace("á", " ").split()), row[label]) for row in rows]
     return [

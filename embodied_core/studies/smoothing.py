@@ -1,5 +1,6 @@
 """Label smoothing on few examples (Maratos, Sosea and Caragea): one trial, and the tables."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -36,14 +37,13 @@ def few_shot_trial(data: EmotionSet, settings: FewShotSettings) -> list[Record]:
     records = []
     for split in ("dev", "test") if settings.score_dev else ("test",):
         rows = data.split(split)
-        truth, probabilities = (
-            data.targets(rows).argmax(axis=1),
-            model.probabilities([row.text for row in rows]),
-        )
-        groups = {"all": np.ones(len(rows), bool)}
-        if rows[0].explicit is not None:
-            explicit = np.array([row.explicit for row in rows])
-            groups |= {"explicit": explicit, "implicit": ~explicit}
+        truth = data.targets(rows).argmax(axis=1)
+        probabilities = model.probabilities([row.text for row in rows])
+        groups = {
+            "all": np.ones(len(rows), bool),
+            "explicit": np.array([row.explicit is True for row in rows]),
+            "implicit": np.array([row.explicit is False for row in rows]),
+        }
         records += [
             {"split": split, "group": group, "training_rows": len(train)}
             | class_scores(truth[inside], probabilities[inside])
@@ -63,6 +63,23 @@ def class_scores(truth: np.ndarray, probabilities: np.ndarray) -> Record:
         "accuracy": 100 * float(np.mean(predicted == truth)),
         "confidence": 100 * float(confidence.mean()),
     }
+
+
+def choice_table(sets: Sequence[EmotionSet], dev: Sequence[Record]) -> Table:
+    rows = [
+        {
+            "Data": texts.name,
+            "Classes": len(texts.labels),
+            "Smallest class": f"{min(Counter(row.labels for row in texts.split('train')).values()):,}",
+            **{
+                f"Smoothing {value:g}": Figure(mean(where(dev, data=texts.name, label_smoothing=value), "f1"))
+                for value in dict.fromkeys(record["label_smoothing"] for record in dev)
+            },
+        }
+        for texts in sets
+    ]
+    title = f"Dev weighted F1 at {dev[0]['per_class']} examples a class, which chooses the value."
+    return Table(f"{title} A class with too few training rows gives them all.", rows)
 
 
 def smoothing_tables(records: Sequence[Record]) -> list[Table]:

@@ -7,7 +7,6 @@ from scipy.special import expit
 
 from embodied_core.errors import EmbodiedError
 from embodied_core.evaluation.calibration import fit_calibration
-from embodied_core.evaluation.labelled import sentence_key
 from embodied_core.evaluation.metrics import calibration_error, label_scores
 from embodied_core.labeling.weak import mix
 from embodied_core.mentions.mention import Example
@@ -15,6 +14,7 @@ from embodied_core.model.data import TrainingData
 from embodied_core.model.settings import PAPER, TrainSettings
 from embodied_core.model.trial import Trial
 from embodied_core.studies import published
+from embodied_core.studies.splits import apart
 from embodied_core.studies.tables import Record, Table, best, label_figures, spread, where
 from embodied_core.studies.text_model import device
 
@@ -25,11 +25,8 @@ def conditions(
     gold: TrainingData, patterns: Sequence[Example], llm: Sequence[Example], *, llm_positives: int
 ) -> dict[str, TrainingData]:
     """No weak row repeats a gold sentence. Without gold, the dev rows are held out from the weak ones."""
-    known = {sentence_key(row.sentence) for row in (*gold.gold, *gold.dev, *gold.test)}
-    patterns, llm = (
-        [row for row in rows if sentence_key(row.sentence) not in known] for rows in (patterns, llm)
-    )
-    patterns = [row for row in patterns if row.embodied]
+    labelled = [*gold.gold, *gold.dev, *gold.test]
+    patterns, llm = apart((row for row in patterns if row.embodied), labelled), apart(llm, labelled)
     if not patterns:
         raise EmbodiedError("There are no pattern labels apart from the gold rows. Label a larger corpus.")
     if (found := sum(row.embodied for row in llm)) < 2 * llm_positives:

@@ -8,6 +8,8 @@ import numpy as np
 from scipy import stats
 
 from embodied_core.analysis.summary import printable
+from embodied_core.evaluation.metrics import label_scores
+from embodied_core.mentions.mention import Example
 
 SIGNIFICANCE = 0.05
 # The columns of the first paper's tables, and their names in `label_scores`.
@@ -36,13 +38,13 @@ class Figure(NamedTuple):
 
 @dataclass(frozen=True)
 class Table:
-    """Prints as Markdown."""
+    """Prints as Markdown, without its empty columns."""
 
     title: str
     rows: Sequence[Record]
 
     def __str__(self) -> str:
-        header = list(dict.fromkeys(name for row in self.rows for name in row))
+        header = list(dict.fromkeys(name for row in self.rows for name in row if row[name] != ""))
         cells = [header, *([_cell(row.get(name, "")) for name in header] for row in self.rows)]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         cells.insert(1, ["-" * width for width in widths])
@@ -94,6 +96,12 @@ def label_figures(records: Sequence[Record], published: Sequence[float] | None) 
     }
 
 
-def spread(records: Sequence[Record], measure: str = "macro_f1") -> Figure:
-    """The standard deviation over seeds."""
-    return Figure(float(np.std([record[measure] for record in records], ddof=1)) if records[1:] else None)
+def always_neutral(test: Sequence[Example]) -> Record:
+    """The row that a model must beat. It shifts with the share of embodied rows."""
+    scores = label_scores([row.embodied for row in test], [False] * len(test))
+    return {"Model": "Always neutral", **label_figures([scores], None)}
+
+
+def spread(records: Sequence[Record]) -> str:
+    """Macro F1's standard deviation over seeds. One seed has none."""
+    return f"{np.std([record['macro_f1'] for record in records], ddof=1):.1f}" if records[1:] else ""

@@ -1,13 +1,16 @@
 """experiment supervision, prompting, baselines and smoothing."""
 
 from collections.abc import Callable
+from dataclasses import fields
 from importlib import import_module
 from typing import Any
 
 import click
 
 from embodied_core.errors import require_extra
+from embodied_core.labeling.llm.settings import Limits, Server
 from embodied_core.model.settings import PAPER
+from ray_jobs.cli.label_llm import llm
 from ray_jobs.cli.root import main
 from ray_jobs.cli.scan import encoding_option
 
@@ -99,6 +102,59 @@ def supervision(**options: Any) -> None:
         --test cheer/test.json --patterns runs/first --llm runs/first -o runs/studies
     """
     _run("supervision", "train", options)
+
+
+@experiment.command()
+@_options(_output, _test)
+@click.option("--gold", metavar="FILE", help="Labelled rows to draw demonstrations from.")
+@click.option(
+    "--model", "models", metavar="NAME", multiple=True, required=True, help="A served model; repeat it."
+)
+@click.option(
+    "--base-url",
+    "base_urls",
+    metavar="URL",
+    multiple=True,
+    help="One server, or one for each model.  [default: OPENAI_BASE_URL, or OpenAI]",
+)
+@click.option(
+    "--key-env",
+    "key_envs",
+    metavar="NAME",
+    multiple=True,
+    default=[Server.key_env],
+    help="The variable that holds the key, or one for each model.",
+)
+@click.option(
+    "--prompt",
+    "prompts",
+    metavar="paper|plain|FILE",
+    multiple=True,
+    default=["paper"],
+    help="A wording; repeat it.",
+)
+@click.option("--shots", type=int, multiple=True, help="Demonstrations; repeat it.  [default: 0, 4, 8, 16]")
+@_seeds(3, "Draws of each number of demonstrations.")
+@_test_rows
+def prompting(**options: Any) -> None:
+    """Ask LLMs to label the test rows, with and without demonstrations (Tables 4 and 11).
+
+    This sends the test sentences and the demonstrations to the server. Replies are cached.
+
+    \b
+    Example:
+      embodied experiment prompting --model qwen3 --base-url http://localhost:8000/v1 \\
+        --gold cheer/train.json --test cheer/test.json --max-requests 30000 -o runs/studies
+    """
+    _run("prompting", "label", options)
+
+
+_SHARED = {field.name for settings in (Server, Limits) for field in fields(settings)} - {
+    "model",
+    "base_url",
+    "key_env",
+}
+prompting.params += [option for option in llm.params if option.name in _SHARED]
 
 
 @experiment.command()

@@ -24,6 +24,7 @@ from embodied_core.studies.baselines import (
 from embodied_core.studies.emotion_sets import read_emotion_set
 from embodied_core.studies.events import EVENTS_VERSION, event_phrases
 from embodied_core.studies.pretrained import PretrainedSettings
+from embodied_core.studies.splits import apart
 from embodied_core.studies.tables import Record, Table
 from embodied_core.studies.text_model import TextModel
 from ray_jobs.experiments.runner import Planned, portable, run_trials
@@ -61,7 +62,9 @@ def baselines(
     """
     if not (train or classifiers or polarity):
         raise EmbodiedError("There is no model to try. Give --train MODEL DATA, --classifier or --polarity.")
-    dev_rows, test_rows = read_labelled(dev), read_labelled(test)
+    test_rows = read_labelled(test)
+    if not (dev_rows := apart(read_labelled(dev), test_rows)):
+        raise EmbodiedError("The dev rows overlap the test rows entirely. Give --dev rows that are apart.")
     courses = [(*_model(name), read_emotion_set(path, encoding=encoding).whole()) for name, path in train]
     settings["encoder"] = portable(encoder)
     chosen = [replace(model.defaults, **settings) for model, _, _ in courses]

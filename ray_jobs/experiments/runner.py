@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Protocol
 
 import pyarrow as pa
@@ -14,7 +14,7 @@ from embodied_core.store import files
 from embodied_core.store.run import shard_name
 from embodied_core.store.shards import read_shard, write_shard
 from embodied_core.studies.tables import Record
-from ray_jobs.progress import console
+from ray_jobs.progress import console, progress
 from ray_jobs.session import check_output, check_visible, cluster_count
 from ray_jobs.shards import map_items
 
@@ -37,7 +37,7 @@ class Planned:
     settings: Any  # a dataclass
     model: str = ""  # the weights that it starts from
 
-    @property
+    @cached_property
     def shard(self) -> str:
         fs, path = files.locate(resolve(self.model))
         weights = fs.find(path, maxdepth=1, detail=True) if self.model else {}
@@ -47,32 +47,39 @@ class Planned:
         )
 
 
+def still_to_run(output: files.PathLike, study: str, trials: Sequence[Planned]) -> dict[str, Planned]:
+    """By the URL that each will be stored at."""
+    fs, path = files.locate(output)
+    if fs.isfile(path):
+        raise EmbodiedError(f"{output} is a file. Name a folder for the trials.")
+    folder = f"{files.absolute(output)}/{study}"
+    stored = files.list_names(folder)
+    return {f"{folder}/{trial.shard}": trial for trial in trials if trial.shard not in stored}
+
+
 def run_trials(
     output: files.PathLike, study: str, work: Work, trials: Sequence[Planned], *, on_ray: bool = True
 ) -> list[Record]:
     """The records of these trials alone, in order, whatever else `output/study` holds.
 
-    Work that spreads itself over the cluster runs here, one trial at a time, with `on_ray=False`.
+    Work that calls on Ray itself runs here, one trial at a time, with `on_ray=False`.
     """
     if not trials:
         return []
-    fs, path = files.locate(output)
-    if fs.isfile(path):
-        raise EmbodiedError(f"{output} is a file. Name a folder for the trials.")
+    names, todo = dict.fromkeys(trial.shard for trial in trials), still_to_run(output, study, trials)
     check_output(output)
-    folder = f"{files.absolute(output)}/{study}"
-    names, stored = [trial.shard for trial in trials], files.list_names(folder)
-    todo = {name: trial for name, trial in zip(names, trials, strict=True) if name not in stored}
-    console.print(f"{study}: {len(todo):,} of {len(set(names)):,} trials to run")
+    console.print(f"{study}: {len(todo):,} of {len(names):,} trials to run")
     # Many trials share their rows, so the rows travel once, with the function.
     run = partial(_run_trial, work, {trial.data.digest: trial.data for trial in todo.values()})
-    items = [
-        (f"{folder}/{name}", trial.about, trial.data.digest, trial.settings) for name, trial in todo.items()
-    ]
+    items = [(url, trial.about, trial.data.digest, trial.settings) for url, trial in todo.items()]
     if items and on_ray:
         map_items(run, items, title="Trials", gpus=min(cluster_count("GPU"), 1))
-    else:
-        list(map(run, items))
+    elif items:
+        with progress("Trials", len(items)) as update:
+            for done, item in enumerate(items, 1):
+                run(item)
+                update(done)
+    folder = f"{files.absolute(output)}/{study}"
     return [record for name in names for record in read_shard(f"{folder}/{name}").to_pylist()]
 
 

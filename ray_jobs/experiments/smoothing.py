@@ -12,11 +12,17 @@ from embodied_core.store.files import PathLike
 from embodied_core.studies.emolex import MAPPING, mark_explicit, read_emolex, read_mapping
 from embodied_core.studies.emotion_sets import EmotionSet, read_emotion_set
 from embodied_core.studies.published import SMOOTHING_SIZES
-from embodied_core.studies.smoothing import FewShotSettings, eec_table, few_shot_trial, smoothing_tables
+from embodied_core.studies.smoothing import (
+    FewShotSettings,
+    choice_table,
+    eec_table,
+    few_shot_trial,
+    smoothing_tables,
+)
+from embodied_core.studies.splits import read_gold_splits
 from embodied_core.studies.supervision import eec_trial
 from embodied_core.studies.tables import Table, best, where
 from ray_jobs.experiments.runner import Planned, portable, run_trials
-from ray_jobs.experiments.supervision import read_gold_splits
 
 VALUES = (0.05, 0.1, 0.2, 0.3)
 
@@ -46,6 +52,10 @@ def smoothing(
         raise EmbodiedError("There is nothing to study. Give a data set, --eec GOLD DEV TEST, or both.")
     if not values or min(values) <= 0 or not sizes or min(*sizes, seeds) < 1:
         raise EmbodiedError("Smoothing values, sizes and seeds must be above 0. No smoothing is always run.")
+    if mapping and not emolex:
+        raise EmbodiedError(
+            "--mapping leads to EmoLex's emotions, and there is no lexicon. Add --emolex FILE."
+        )
     sets = [read_emotion_set(path, encoding=encoding).single_label().with_at_most(test_rows) for path in data]
     if len({texts.name for texts in sets}) < len(sets):
         raise EmbodiedError("Two of the data sets have one name. Give each once, or rename a file.")
@@ -89,7 +99,8 @@ def _few_shot(
         for texts in sets
         for trial in plan(texts, sizes, [0.0, best(where(dev, data=texts.name), "label_smoothing", "f1")])
     ]
-    return smoothing_tables(where(run_trials(output, "smoothing", few_shot_trial, trials), split="test"))
+    test = where(run_trials(output, "smoothing", few_shot_trial, trials), split="test")
+    return [choice_table(sets, dev), *smoothing_tables(test)]
 
 
 def _eec(

@@ -7,10 +7,10 @@ from typing import Any
 from embodied_core.evaluation.labelled import read_labelled, sentence_key
 from embodied_core.labeling.weak import llm_examples, pattern_examples
 from embodied_core.mentions.mention import Example
-from embodied_core.model.data import TrainingData
 from embodied_core.model.settings import PAPER, candidates
 from embodied_core.store import files
 from embodied_core.store.run import Run
+from embodied_core.studies.splits import read_gold_splits
 from embodied_core.studies.supervision import PAPER_LLM_POSITIVES, conditions, eec_trial, supervision_table
 from embodied_core.studies.tables import Table
 from ray_jobs.experiments.runner import Planned, portable, run_trials
@@ -50,12 +50,6 @@ def supervision(
             about = {"condition": condition, "choice": choice, "seed": one.seed}
             trials.append(Planned(about, data, one, one.encoder))
     return [supervision_table(run_trials(output, "supervision", eec_trial, trials))]
-
-
-def read_gold_splits(gold: files.PathLike, dev: files.PathLike, test: files.PathLike) -> TrainingData:
-    """Splits that overlap are refused."""
-    data = TrainingData(gold=read_labelled(gold), dev=read_labelled(dev), test=read_labelled(test))
-    return data.checked(PAPER.validation_rows)
 
 
 def _read(
