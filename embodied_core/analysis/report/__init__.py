@@ -64,7 +64,7 @@ def _render(facts: Facts, title: str) -> str:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
-    environment.globals["symmetric"] = body_map.symmetric
+    environment.globals |= {"symmetric": body_map.symmetric, "colour_tables": body_map.COLOUR_TABLES}
     script = (_TEMPLATES / "script.js").read_text("utf-8")
     maps = body_map.maps(facts)
     values: dict[str, Any] = {

@@ -1,31 +1,52 @@
 """The colours and labels of the body maps. templates/drawing.svg holds the figure."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from markupsafe import Markup
 
 from embodied_core.analysis.report import charts
+from embodied_core.analysis.report.charts import blend
 from embodied_core.analysis.report.facts import Facts
 from embodied_core.mentions.mention import EMOTIONS
 
-UNLIT = "#181a2f"
-# Lightness rises along each, so that they read without colour vision and in grey.
-_HOT = (UNLIT, "#68195e", "#bf2a45", "#f0681f", "#fdb32b", "#fff3a3")
-_COLD_TO_HOT = ("#9be3ff", "#46aef0", "#2277d4", "#1d4ba0", "#1b2f66", *_HOT)
+# Lightness rises from the middle to each end, so that strength reads without colour vision and in grey.
+_HOT = ("#1c1e45", "#6a2173", "#c42f52", "#f0681f", "#fdaa24", "#ffe55c")
+_COLD_TO_HOT = ("#8fdcff", "#46aef0", "#2277d4", "#1f52ad", "#1e357a", *_HOT)
+COLOUR_TABLES = {
+    channel: " ".join(f"{bytes.fromhex(stop[1:])[index] / 255:.3f}" for stop in _COLD_TO_HOT)
+    for index, channel in enumerate("RGB")
+}
 _LABELLED_PARTS = 16
-_STRONG_LOG_ODDS = 3
 
 
 @dataclass(frozen=True)
 class Map:
     total: int
-    colours: dict[str, str]
-    labels: dict[str, str]  # the value of each of the strongest parts, strongest first
+    levels: dict[str, float]  # from -1 to 1, the weakest first
+    labels: dict[str, str]  # the values of the strongest parts, the highest first
     legend: Markup
+
+    def colour(self, part: str) -> str:
+        return _shades(self.levels.get(part, 0))["colour"]
+
+    def grey(self, part: str) -> str:
+        return _shades(self.levels.get(part, 0))["grey"]
+
+    def weakest_first(self, parts: Sequence[str]) -> list[str]:
+        return sorted(parts, key=lambda part: abs(self.levels.get(part, 0)))
+
+
+@lru_cache(maxsize=1000)
+def _shades(level: float) -> dict[str, str]:
+    """A level's colour, and the grey that the drawing's filter turns into that colour."""
+    share = (1 + level) / 2
+    return {"colour": blend(_COLD_TO_HOT, share), "grey": blend(("#000000", "#ffffff"), share)}
 
 
 def maps(facts: Facts) -> dict[str, dict[str, Map]]:
@@ -49,39 +70,40 @@ def _counts(view: str, counts: dict[str, int]) -> Map:
     counts = {part: count for part, count in counts.items() if count}
     most = max(counts.values(), default=1)
     title = "Embodied mentions" if view == "all" else f"Mentions of {view}"
-    legend = _legend(
-        f"{title}, on a square-root scale", _HOT, ("0", f"{most // 4:,}" if most > 19 else "", f"{most:,}")
-    )
-    colours = {part: charts.blend(_HOT, math.sqrt(count / most)) for part, count in counts.items()}
-    return Map(sum(counts.values()), colours, _labels(counts, "{:,}".format), legend)
+    ticks = ("0", f"{most // 4:,}" if most > 19 else "", f"{most:,}")
+    legend = _legend(f"{title}, on a square-root scale", _HOT, ticks)
+    return _map(sum(counts.values()), counts, lambda count: math.sqrt(count / most), "{:,}".format, legend)
 
 
 def _rates(rates: dict[str, float], total: int) -> Map:
     most = max(rates.values(), default=0) or 1
-    legend = _legend(
-        "Share of the part's mentions that are embodied", _HOT, ("0%", f"{most / 2:.0%}", f"{most:.0%}")
-    )
-    colours = {part: charts.blend(_HOT, rate / most) for part, rate in rates.items()}
-    return Map(total, colours, _labels(rates, "{:.0%}".format), legend)
+    ticks = ("0%", f"{most / 2:.0%}", f"{most:.0%}")
+    legend = _legend("Share of the part's mentions that are embodied", _HOT, ticks)
+    return _map(total, rates, lambda rate: rate / most, "{:.0%}".format, legend)
 
 
 def _odds(view: str, odds: dict[str, float], total: int) -> Map:
-    ticks = (f"−{_STRONG_LOG_ODDS} rarer", "0", f"+{_STRONG_LOG_ODDS} likelier")
-    legend = _legend(f"Log odds of {view}, against other parts", _COLD_TO_HOT, ticks)
-    colours = {
-        part: charts.blend(_COLD_TO_HOT, (1 + value / _STRONG_LOG_ODDS) / 2) for part, value in odds.items()
-    }
-    return Map(total, colours, _labels(odds, charts.signed), legend)
+    legend = _legend(f"Log odds of {view}, against other parts", _COLD_TO_HOT, charts.LOG_ODDS_TICKS)
+    return _map(total, odds, lambda value: 2 * charts.log_odds_share(value) - 1, charts.signed, legend)
 
 
-def _labels(values: dict[str, Any], spell: Callable[[Any], str]) -> dict[str, str]:
-    strongest = sorted(values, key=lambda part: (-abs(values[part]), part))[:_LABELLED_PARTS]
-    return {part: spell(values[part]) for part in sorted(strongest, key=lambda part: -values[part])}
+def _map(
+    total: int,
+    values: dict[str, Any],
+    level: Callable[[Any], float],
+    spell: Callable[[Any], str],
+    legend: Markup,
+) -> Map:
+    by_strength = sorted(values, key=lambda part: (abs(values[part]), part))
+    labelled = sorted(by_strength[-_LABELLED_PARTS:], key=lambda part: (-values[part], part))
+    levels = {part: level(values[part]) for part in by_strength}
+    return Map(total, levels, {part: spell(values[part]) for part in labelled}, legend)
 
 
 def _legend(title: str, stops: Sequence[str], ticks: Sequence[str]) -> Markup:
+    name = "-".join(re.findall(r"\w+", title))
     heading = charts.text(title, 170, 14, "middle", charts.MUTED)
-    return charts.canvas(56, heading, *charts.scale_bar(stops, ticks, 45, 24, 250), width=340)
+    return charts.canvas(56, heading, *charts.scale_bar(name, stops, ticks, 45, 24, 250), width=340)
 
 
 def page_data(facts: Facts, maps: dict[str, dict[str, Map]]) -> dict[str, Any]:
@@ -98,10 +120,13 @@ def page_data(facts: Facts, maps: dict[str, dict[str, Map]]) -> dict[str, Any]:
             f"{cell['mentions']:,} of {cell['part_mentions']:,} embodied mentions. {charts.association(cell)}"
         )
     return {
-        "unlit": UNLIT,
+        "unlit": _shades(0),
         "maps": {
             measure: {
-                view: {"colours": map.colours, "labels": list(map.labels.items())}
+                view: {
+                    "shades": [(part, _shades(level)) for part, level in map.levels.items()],
+                    "labels": list(map.labels.items()),
+                }
                 for view, map in views.items()
             }
             for measure, views in maps.items()

@@ -12,6 +12,7 @@ from embodied_core.analysis.summary import printable
 
 INK, MUTED, RULE, ACCENT, SLATE = "#1b1d2e", "#62667a", "#e2e0dc", "#c2362f", "#9a9eb0"
 WIDTH = 440
+LOG_ODDS_TICKS = ("−3 rarer", "0", "+3 likelier")
 _ROW = 22
 
 
@@ -54,17 +55,25 @@ def blend(stops: Sequence[str], share: float) -> str:
     return "#" + bytes(round(a + (b - a) * (place - index)) for a, b in pairs).hex()
 
 
-def scale_bar(stops: Sequence[str], ticks: Sequence[str], x: float, y: float, width: int) -> list[Markup]:
-    step = width / 40
-    steps = [
-        element("rect", x=x + i * step, y=y, width=step + 1, height=9, fill=blend(stops, i / 39))
-        for i in range(40)
+def scale_bar(
+    name: str, stops: Sequence[str], ticks: Sequence[str], x: float, y: float, width: int
+) -> list[Markup]:
+    shades = (
+        element("stop", offset=f"{i / (len(stops) - 1):.2f}", stop_color=stop) for i, stop in enumerate(stops)
+    )
+    bar = [
+        element("linearGradient", *shades, id=name),
+        element("rect", x=x, y=y, width=width, height=9, rx=2, fill=f"url(#{name})"),
     ]
     places = [x + width * i / (len(ticks) - 1) for i in range(len(ticks))]
-    return steps + [
+    return bar + [
         text(tick, place, y + 24, "middle", MUTED, font_size=12)
         for tick, place in zip(ticks, places, strict=True)
     ]
+
+
+def log_odds_share(log_odds: float) -> float:
+    return 0.5 + log_odds / 6
 
 
 def percent(share: float) -> str:
@@ -162,7 +171,7 @@ def heat_map(
         marks.append(text(shorten(part, 12), 0, y + 15))
         for column, emotion in enumerate(emotions):
             cell, x = cells[part, emotion], left + column * step
-            fill = "#ffffff" if cell["small"] else blend(stops, 0.5 + cell["log_odds"] / 6)
+            fill = "#ffffff" if cell["small"] else blend(stops, log_odds_share(cell["log_odds"]))
             ink = MUTED if cell["small"] else "#ffffff" if abs(cell["log_odds"]) > 2.4 else INK
             count = f"{cell['mentions']:,}" + ("†" if cell["small"] else "")
             box = element(
@@ -189,7 +198,7 @@ def heat_map(
     y = 22 + len(parts) * _ROW + 12
     marks += [
         text("log odds", 0, y + 9, fill=MUTED, font_size=12),
-        *scale_bar(stops, ("−3 rarer", "0", "+3 likelier"), 110, y, 290),
+        *scale_bar("heat-scale", stops, LOG_ODDS_TICKS, 110, y, 290),
     ]
     return canvas(y + 30, *marks)
 

@@ -34,7 +34,11 @@ _FIELD_PROFILES = f"""
 """
 
 # Each part and emotion gets its first sentence before any gets its second.
-_SENTENCES = """
+_SENTENCES = r"""
+    CREATE TEMP MACRO _ending(text, most) AS
+        if(length(text) > most, regexp_replace(right(text, most), '^\S* ?', '… '), text);
+    CREATE TEMP MACRO _opening(text, most) AS
+        if(length(text) > most, regexp_replace(left(text, most), ' ?\S*$', ' …'), text);
     WITH cells AS (
         SELECT min_by(mention_id, hash(mention_id), getvariable('each')) AS ids
         FROM outcomes WHERE embodied GROUP BY body_part, emotion
@@ -43,10 +47,8 @@ _SENTENCES = """
         ORDER BY place, hash(mention_id) LIMIT getvariable('most')
     )
     SELECT body_part AS part, emotion, round(p_embodied, 2) AS p, left(doc_id, 60) AS document,
-           if(char_start > 160, '…', '') || right(sentence[:char_start], 160) AS before,
-           sentence[char_start + 1:char_end] AS word,
-           left(sentence[char_end + 1:], 160) || if(length(sentence) - char_end > 160, '…', '') AS after,
-           if(length(array_to_string(context, ' ')) > 400, '…', '') || right(array_to_string(context, ' '), 400) AS context
+           _ending(sentence[:char_start], 120) AS before, sentence[char_start + 1:char_end] AS word,
+           _opening(sentence[char_end + 1:], 120) AS after, _ending(array_to_string(context, ' '), 400) AS context
     FROM (FROM kept_mentions SEMI JOIN drawn USING (mention_id))
     JOIN (FROM predictions SEMI JOIN drawn USING (mention_id)) USING (mention_id) ORDER BY hash(mention_id)
 """

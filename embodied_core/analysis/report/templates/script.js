@@ -16,9 +16,12 @@ function make(tag, ...children) {
 }
 
 function paint(drawing, map) {
-  for (const shape of all("[data-part]", drawing)) {
-    for (const name of ["fill", "color"]) shape.setAttribute(name, map.colours[shape.dataset.part] ?? data.unlit);
-  }
+  const shades = new Map(map.shades);
+  const shade = (part) => shades.get(part) ?? data.unlit;
+  for (const shape of all("[data-part]", drawing)) shape.setAttribute("color", shade(shape.dataset.part).colour);
+  for (const glow of all("[data-glow]", drawing)) glow.setAttribute("fill", shade(glow.dataset.glow).grey);
+  const strength = (glow) => map.shades.findIndex(([part]) => part === glow.dataset.glow);
+  for (const glows of all(".glows", drawing)) glows.append(...[...glows.children].sort((a, b) => strength(a) - strength(b)));
 }
 
 function showMap() {
@@ -87,6 +90,7 @@ function saveFigure(figure, name) {
 
 document.addEventListener("click", ({ target }) => {
   const found = (key) => target.closest(`[data-${key}]`)?.dataset[key];
+  const part = ["spot", "glow", "part", "label", "cell"].map(found).find(Boolean);
   if (found("save")) {
     const name = found("save") === "body_map" ? `body_map_${state.view}` : found("save");
     saveFigure(target.closest("figure"), name);
@@ -94,14 +98,14 @@ document.addEventListener("click", ({ target }) => {
     choose({ view: found("view") });
   } else if (found("measure")) {
     choose({ measure: found("measure") });
-  } else if (found("part") ?? found("label") ?? found("cell")) {
-    choose({ part: found("part") ?? found("label") ?? found("cell"), view: found("emotion") ?? state.view });
+  } else if (part) {
+    choose({ part, view: found("emotion") ?? state.view });
     byId("detail")?.parentElement.scrollIntoView({ block: "nearest" });
   }
 });
 
 byId("part")?.addEventListener("change", ({ target }) => choose({ part: target.value }));
-for (const shape of all("#body [data-part]")) {
-  shape.appendChild(document.createElementNS(SVG, "title")).textContent = shape.dataset.part;
+for (const glow of all("#body [data-glow]")) {
+  glow.appendChild(document.createElementNS(SVG, "title")).textContent = glow.dataset.glow;
 }
 choose({});
