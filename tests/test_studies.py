@@ -3,15 +3,14 @@
 import csv
 import json
 import runpy
-import threading
 from dataclasses import replace
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import duckdb
 import numpy as np
 import pytest
 import torch
 from conftest import ROOT, cli
+from fake_llm import COMPLETION_TOKENS, FakeServer, says
 from tiny import FELT, easy_rows, tiny_encoder
 from transformers import AutoTokenizer, BertConfig, BertForSequenceClassification
 
@@ -190,32 +189,21 @@ def test_seq2emo_is_not_swayed_by_padding(data):
 @pytest.fixture
 def server():
     """`sage` knows the easy task, and `mute` never says yes or no."""
-    bodies = []
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            bodies.append(body := json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            felt = any(verb in body["messages"][-1]["content"] for verb in FELT)
-            text = "Hmm" if body["model"] == "mute" else "Yes." if felt else "No."
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(json.dumps({"choices": [{"message": {"content": text}}]}).encode())
+    def respond(call):
+        felt = any(verb in call.prompt for verb in FELT)
+        return says("Hmm" if call.body["model"] == "mute" else "Yes." if felt else "No.")
 
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as httpd:
-        threading.Thread(target=httpd.serve_forever, args=(0.01,), daemon=True).start()
-        yield ["--base-url", f"http://127.0.0.1:{httpd.server_port}/v1", "--concurrency", 4], bodies
-        httpd.shutdown()
+    with FakeServer(respond) as running:
+        yield ["--base-url", running.url], running.calls
 
 
 def test_prompting_scores_each_model_and_pays_once(ray_session, data, server, tmp_path):
-    address, bodies = server
+    address, calls = server
     write_labelled(tmp_path / "gold.jsonl", [*TEST, *easy_rows(12, 0)])
     command = ["prompting", *files(data, "test"), *files(tmp_path, "gold"), *address, "-o", tmp_path / "out"]
     command += ["--model", "sage", "--model", "mute", "--shots", 0, "--shots", 4, "--seeds", 2]
-    assert "takes 240 requests" in cli("experiment", *command, "--max-requests", 239).output and not bodies
+    assert "takes 240 requests" in cli("experiment", *command, "--max-requests", 239).output and not calls
 
     (table,) = study(*command)
     assert [(row["Model"], row["Shots"], row["EE F1"], row["Unanswered %"]) for row in table[:4]] == [
@@ -225,45 +213,32 @@ def test_prompting_scores_each_model_and_pays_once(ray_session, data, server, tm
         ("mute", "4", "0.0 (51.0)", "100.0"),
     ]
     assert measured(table[4]["Neutral P"]) == 100 - EMBODIED_PERCENT
-    draws = {json.dumps(body["messages"][:-1]) for body in bodies} - {"[]"}
+    draws = {json.dumps(call.body["messages"][:-1]) for call in calls} - {"[]"}
     assert len(draws) == 2 and all(draw.count('"Yes"') == draw.count('"No"') == 2 for draw in draws)
     assert not any(row.sentence in draw for row in TEST for draw in draws)
 
     min(stamps(tmp_path)).unlink()
-    assert study(*command, "--max-requests", 0) == [table] and len(bodies) == 240
+    assert study(*command, "--max-requests", 0) == [table] and len(calls) == 240
 
 
-def test_the_spending_cap_holds_over_all_trials_and_a_cut_trial_is_not_scored(
-    ray_session, data, server, tmp_path
-):
-    address, bodies = server
-    command = [
-        "prompting",
-        *files(data, "test"),
-        *address,
-        "--model",
-        "sage",
-        "--model",
-        "mute",
-        "--shots",
-        0,
-    ]
+def test_the_spending_cap_spans_the_trials_and_a_cut_trial_is_not_scored(ray_session, data, server, tmp_path):
+    address, calls = server
+    command = ["prompting", *files(data, "test"), *address, "--model", "sage", "-o", tmp_path, "--shots", 0]
     command += [
+        "--prompt",
+        "paper",
+        "--prompt",
+        "plain",
         "--test-rows",
         10,
-        "-o",
-        tmp_path,
-        "--input-price",
-        0,
-        "--output-price",
-        1e6,
         "--max-tokens",
-        1,
+        COMPLETION_TOKENS,
     ]
-    result = cli("experiment", *command, "--max-cost", 15)
+    one_a_reply = ["--input-price", 0, "--output-price", 1e6 / COMPLETION_TOKENS]
+    result = cli("experiment", *command, *one_a_reply, "--max-cost", 15)
     assert result.exit_code == 1 and "5 of a trial's 10 rows got no reply" in result.output
-    assert len(bodies) == 15 and len(stamps(tmp_path)) == 1
-    assert len(study(*command)[0]) == 3 and len(bodies) == 20
+    assert len(calls) == 15 and len(stamps(tmp_path)) == 1
+    assert [row["Prompt"] for row in study(*command)[0]] == ["paper", "plain", ""] and len(calls) == 20
 
 
 @pytest.mark.parametrize(
@@ -282,6 +257,11 @@ def test_the_spending_cap_holds_over_all_trials_and_a_cut_trial_is_not_scored(
         ("baselines --dev dev.jsonl --test test.jsonl --classifier x --polarity x", "given twice"),
         ("prompting --test test.jsonl --model a --base-url http://127.0.0.1/v1", "--gold"),
         ("prompting --test test.jsonl --model a --key-env A --key-env B", "once for each"),
+        (
+            "prompting --test test.jsonl --model a --model b --shots 0 "
+            "--base-url http://127.0.0.1/a --base-url http://127.0.0.1/b",
+            "One key would go to several servers",
+        ),
     ],
 )
 def test_bad_input_is_explained_before_any_work(data, tmp_path, monkeypatch, arguments, message):
