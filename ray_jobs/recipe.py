@@ -20,7 +20,7 @@ from ray_jobs.progress import console
 STAGES = ("extract", "label.patterns", "label.llm", "train", "evaluate", "predict", "report")
 
 _OUTPUTS = ("run", "output", "predictions", "plots_folder")
-_KEY_NAME = re.compile(r"(^|[-_])((api)?key|secret|password|token|authorization)($|[-_])", re.I)
+_KEY_NAME = re.compile(r"(^|[-_])((api)?key|secret|password|token|authorization)$", re.I)
 _KEY_VALUE = re.compile(r"^(sk-|Bearer )|://[^/\s]*:[^/\s]*@|[?&](api[-_]?)?key=", re.I)
 
 Table = dict[str, Any]
@@ -160,10 +160,11 @@ def _check(step: Step, *, made: set[str | None]) -> None:
     """What a command would find only when its turn came. `made` holds the folders that the recipe writes."""
     options = step.context.params
     for parameter in step.context.command.params:
-        if "FILE" in (parameter.metavar or parameter.human_readable_name):
+        kinds = (parameter.metavar or parameter.human_readable_name).split("|")  # as in plain|paper|FILE
+        if "FILE" in kinds:
             value = options[str(parameter.name)]
             for path in value if isinstance(value, tuple) else [value]:
-                if path and path not in made and not files.exists(path):
+                if path and path not in {*made, *kinds} and not files.exists(path):
                     raise EmbodiedError(f"Nothing is at {path}. Paths start from the current folder.")
     if step.stage.startswith("label."):
         require_extra("label")

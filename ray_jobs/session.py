@@ -12,6 +12,7 @@ from typing import Any
 from unittest import mock
 
 import ray
+from ray.exceptions import NodeDiedError, OutOfMemoryError, WorkerCrashedError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from embodied_core.errors import EmbodiedError
@@ -20,28 +21,57 @@ from ray_jobs.progress import console
 
 _OBJECT_STORE_BYTES = 256 << 20  # shards go through files; only their names go through Ray
 
+WORKER_DIED = (
+    "A worker died again and again on the same work, most likely for lack of memory. "
+    "Finished work is kept: free some memory, and run the same command to go on."
+)
+
 
 def connect(**local_options: Any) -> None:
-    """Uses the Ray that is already started, else the cluster at RAY_ADDRESS, else a new one on this machine."""
+    """Uses the Ray that is started already, else the cluster at RAY_ADDRESS, else a new one here."""
     if ray.is_initialized():
         return
-    quiet = {"logging_level": logging.CRITICAL, "log_to_driver": False}
-    if os.environ.get("RAY_ADDRESS"):
-        try:
-            ray.init(**quiet)
-        except ConnectionError as error:
-            raise EmbodiedError(
-                f"No Ray cluster answers at RAY_ADDRESS: {error}\nUnset it to run here."
-            ) from error
+    if address := os.environ.get("RAY_ADDRESS"):
+        _join(address)
         return
     with _without_cluster_services():
-        ray.init(
-            "local",
-            include_dashboard=False,
-            object_store_memory=_OBJECT_STORE_BYTES,
-            **quiet,
-            **local_options,
+        _init("local", include_dashboard=False, object_store_memory=_OBJECT_STORE_BYTES, **local_options)
+
+
+def _init(address: str, **options: Any) -> None:
+    if os.environ.get("EMBODIED_DEBUG"):
+        ray.init(address, **options)
+        return
+    # Ray's listener would print each death of a worker on stdout, among the results.
+    with _quiet_core(), mock.patch("ray._private.worker.listen_error_messages"):
+        ray.init(address, logging_level=logging.CRITICAL, log_to_driver=False, **options)
+
+
+@contextmanager
+def _quiet_core() -> Iterator[None]:
+    """Ray's C++ core prints warnings as errors. It reads its level as it starts, and says so on stderr."""
+    os.environ["RAY_BACKEND_LOG_LEVEL"] = "fatal"
+    with open(os.dup(2)) as stderr, open(os.devnull, "w") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(stderr.fileno(), 2)
+            del os.environ["RAY_BACKEND_LOG_LEVEL"]
+
+
+def _join(address: str) -> None:
+    if "://" in address:
+        raise EmbodiedError(
+            "RAY_ADDRESS is a URL, which only takes jobs. Unset it to run on this machine, "
+            "or run: ray job submit --working-dir . -- python -m ray_jobs ..."
         )
+    try:
+        _init(address)
+    except ConnectionError as error:
+        raise EmbodiedError(
+            f"Cannot join the cluster at RAY_ADDRESS: {error}\nUnset it to run on this machine."
+        ) from error
 
 
 @contextmanager
@@ -63,9 +93,17 @@ def cluster_count(resource: str) -> int:
 def cluster_limit(resource: str) -> int:
     """How much the cluster has, or its autoscaler may start."""
     present = cluster_count(resource)
-    return max(
-        present, (ray._private.state.state.get_max_resources_from_cluster_config() or {}).get(resource, 0)
-    )
+    allowed = ray._private.state.state.get_max_resources_from_cluster_config() or {}
+    return max(present, allowed.get(resource, 0))
+
+
+def expect(resource: str) -> None:
+    """Ray waits in silence for what it lacks. A cluster may yet start it; one machine never will."""
+    if cluster_count(resource):
+        return
+    if not os.environ.get("RAY_ADDRESS"):
+        raise EmbodiedError(f"Ray finds no {resource} on this machine. Check its driver, or run without one.")
+    console.print(f"Waiting for a node with a {resource} to start")
 
 
 def check_output(path: files.PathLike) -> None:
@@ -90,10 +128,11 @@ def check_visible(path: files.PathLike, *, shown_as: files.PathLike | None = Non
         raise EmbodiedError(f"{path} is in this process only: Ray's workers cannot see it. Give a folder.")
     if not (files.is_local(url) and (places := _places_elsewhere())):
         return
-    if not cluster_count("CPU"):
-        console.print("Waiting for a worker node to start")
+    expect("CPU")
     look = ray.remote(files.exists)
-    if not all(ray.get([look.options(**place).remote(url) for place in places])):
+    with worker_errors():
+        seen = ray.get([look.options(**place).remote(url) for place in places])
+    if not all(seen):
         raise EmbodiedError(
             f"{shown_as or path} is on this machine only: other nodes of the cluster cannot see it. "
             "Give an s3:// URL, or a path that every node shares."
@@ -140,6 +179,8 @@ def worker_errors() -> Iterator[None]:
 def _mendable(error: BaseException | None) -> BaseException | None:
     if error is None:
         return None
+    if isinstance(error, WorkerCrashedError | OutOfMemoryError | NodeDiedError):
+        return EmbodiedError(WORKER_DIED)
     inner = [getattr(error, "cause", None), *getattr(error, "worker_failures", {}).values()]
     if (isinstance(error, EmbodiedError) or files.is_storage_error(error)) and not any(inner):
         return error

@@ -12,12 +12,15 @@ import pyarrow as pa
 import ray
 from ray import cloudpickle
 
-from embodied_core.store.files import fingerprint
+from embodied_core.errors import EmbodiedError
+from embodied_core.store.files import exists, fingerprint
 from embodied_core.store.run import Manifest, Run, shard_key, shard_name
 from embodied_core.store.schemas import TABLES
 from embodied_core.store.shards import Balance, kept, read_shard, total_balance, write_shard
 from ray_jobs.progress import progress
-from ray_jobs.session import check_output, connect, worker_errors
+from ray_jobs.session import WORKER_DIED, check_output, cluster_count, expect, worker_errors
+
+MAX_ATTEMPTS = 10  # at one item, when its worker or node dies
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -43,23 +46,15 @@ def map_items(
     """
     if not items:
         return []
-    connect()
+    expect("GPU" if gpus else "CPU")
     _configure()
     rows = [{"index": index, "item": cloudpickle.dumps(item)} for index, item in enumerate(items)]
-    dataset = ray.data.from_items(rows, override_num_blocks=math.ceil(len(rows) / per_task))
-    pool = (
-        ray.data.ActorPoolStrategy(
-            min_size=1, max_size=min(actors, len(rows)), max_tasks_in_flight_per_actor=1
-        )
-        if actors
-        else None
-    )
-    dataset = dataset.map_batches(
-        _Worker if actors else _Worker(work).__call__,
-        fn_constructor_args=(work,) if actors else None,
-        compute=pool,
+    dataset = ray.data.from_items(rows, override_num_blocks=math.ceil(len(rows) / per_task)).map_batches(
+        _Worker if actors else _Worker(work, MAX_ATTEMPTS).__call__,
+        fn_constructor_args=(work, MAX_ATTEMPTS) if actors else None,
+        compute=_pool(min(actors, len(rows)), gpus) if actors else None,
         batch_format="pyarrow",
-        batch_size=None,
+        batch_size=1,
         num_cpus=1,
         num_gpus=gpus or None,
     )
@@ -73,31 +68,61 @@ def map_items(
 
 def call_on_worker(work: Callable[[], Result]) -> Result:
     """For a single step that must not load the driver."""
-    connect()
-    with worker_errors():
-        return ray.get(ray.remote(lambda: work()).remote())
+    expect("CPU")
+    task = ray.remote(max_retries=MAX_ATTEMPTS - 1)(_call).remote(work)
+    try:
+        with worker_errors():
+            return ray.get(task)
+    except KeyboardInterrupt:
+        ray.cancel(task, force=True)  # in a notebook Ray lives on, and the step would write without the lock
+        raise
+
+
+def _call(work: Callable[[], Result]) -> Result:
+    return work()
+
+
+def _pool(size: int, gpus: float) -> "ray.data.ActorPoolStrategy":
+    """All that fit start at once. A pool on CPUs then follows the cluster's size; one on GPUs asks for them."""
+    return ray.data.ActorPoolStrategy(
+        min_size=size if gpus else 1,
+        initial_size=size if gpus else min(size, cluster_count("CPU") or 1),
+        max_size=size,
+        max_tasks_in_flight_per_actor=1,
+        enable_true_multi_threading=True,  # still one call at a time, but in the thread that knows its attempt
+    )
 
 
 class _Worker:
-    def __init__(self, work: Callable[[Any], Any]) -> None:
-        self.work = work
+    def __init__(self, work: Callable[[Any], Any], max_attempts: int) -> None:
+        self.work, self.max_attempts = work, max_attempts
 
     def __call__(self, batch: pa.Table) -> pa.Table:
+        # Ray Data would repeat for ever an item that kills its worker.
+        if (
+            ray._private.worker.global_worker.core_worker.get_current_task_attempt_number()
+            >= self.max_attempts
+        ):
+            raise EmbodiedError(WORKER_DIED)
         os.environ["TOKENIZERS_PARALLELISM"] = "false"  # one core each
-        gc.set_threshold(100_000)  # a shard makes many small objects and no cycles; collecting took a tenth of the time
-        results = [
-            cloudpickle.dumps(self.work(cloudpickle.loads(item))) for item in batch["item"].to_pylist()
-        ]
-        return pa.table({"index": batch["index"], "result": results})
+        gc.set_threshold(
+            100_000
+        )  # a shard makes many objects and no cycles; collecting took a tenth of the time
+        result = self.work(cloudpickle.loads(batch["item"][0].as_py()))
+        return pa.table({"index": batch["index"], "result": [cloudpickle.dumps(result)]})
 
 
 def _configure() -> None:
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = False
     context.print_on_execution_start = False
-    context.execution_no_progress_timeout_s = (
-        -1
-    )  # a huge file is one long task, and a cluster may be scaling up
+    context.raise_original_map_exception = True
+    # A huge file is one long task, and a cluster may be scaling up.
+    context.execution_no_progress_timeout_s = -1
+    # A spot node may go while its actors start.
+    context.max_consecutive_actor_init_deaths = MAX_ATTEMPTS * max(cluster_count("CPU"), 1)
+    # By default a pool grows only when items queue at its actors, which ours never do.
+    context.autoscaling_config.actor_pool_util_upscaling_threshold = 0.75
     for handler in logging.getLogger("ray.data").handlers:
         if type(handler) is not logging.FileHandler and isinstance(handler, logging.StreamHandler):
             handler.setLevel(logging.CRITICAL)
@@ -147,6 +172,8 @@ def derive_table(
 
 
 def _derive_shard(derive: Derive, table: str, urls: tuple[str, str]) -> None:
+    if exists(urls[1]):  # its worker died just after writing it
+        return
     rows, balance = derive(kept(read_shard(urls[0])))
     schema = TABLES[table][1]
     write_shard(urls[1], rows.select(schema.names).cast(schema), balance)

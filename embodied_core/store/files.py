@@ -1,5 +1,6 @@
 """Reading and writing whole files at any fsspec URL. A file appears whole or not at all."""
 
+import errno
 import hashlib
 import json
 import os
@@ -138,10 +139,15 @@ def local_copy(folder: PathLike) -> Iterator[Path]:
         yield Path(scratch)
 
 
+def is_disk_full(error: BaseException) -> bool:
+    """By the words, as DuckDB and safetensors raise errors of their own."""
+    return any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT))
+
+
 def is_storage_error(error: BaseException) -> bool:
     """s3fs turns a server's refusal into an OSError, but lets a failed connection through as it is."""
     libraries = ("botocore", "aiobotocore", "aiohttp")
-    return isinstance(error, OSError) or type(error).__module__.startswith(libraries)
+    return isinstance(error, OSError) or type(error).__module__.startswith(libraries) or is_disk_full(error)
 
 
 def file_version(info: dict[str, Any]) -> str:

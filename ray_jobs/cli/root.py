@@ -1,6 +1,5 @@
 """The command groups, and the one place where a fault becomes a message."""
 
-import errno
 import os
 from typing import Any
 
@@ -26,11 +25,11 @@ class _Root(click.Group):
 
 
 def _explain(error: Exception) -> str | None:
-    from embodied_core.store.files import is_storage_error
+    from embodied_core.store.files import is_disk_full, is_storage_error
 
     if isinstance(error, EmbodiedError):
         return str(error)
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+    if is_disk_full(error):
         return "The disk is full. Finished work is kept: free some space, and run the same command to go on."
     if is_storage_error(error):
         return (
