@@ -16,7 +16,7 @@ from embodied_core.extraction.staging import Share, Staging, stage_share
 from embodied_core.mentions.finder import Finder
 from embodied_core.mentions.settings import ExtractSettings
 from embodied_core.store import files
-from embodied_core.store.run import REPORT, Manifest, Run, shard_key
+from embodied_core.store.run import Manifest, Run, shard_key
 from embodied_core.store.schemas import TABLES
 from embodied_core.store.shards import total_balance
 from ray_jobs.progress import console
@@ -54,7 +54,6 @@ def extract(inputs: files.PathLike | Sequence[files.PathLike], output: files.Pat
         manifest = run.manifest("extract")
         if not (manifest and manifest.fingerprint == key):
             run.begin("extract")
-            files.remove(run.path(REPORT))
             settlement = _build(Staging(run), units, settings, finder)
             manifest = _manifest(run, key, settlement, {**asdict(settings), "files": len(found)})
             _drop_orphans(run, manifest)

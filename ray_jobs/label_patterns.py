@@ -13,7 +13,7 @@ from embodied_core.store import files
 from embodied_core.store.run import Run
 from embodied_core.store.schemas import PATTERN_LABELS
 from embodied_core.store.shards import Balance, as_mentions
-from ray_jobs.session import check_visible, cluster_count
+from ray_jobs.session import check_visible, cluster_limit
 from ray_jobs.shards import derive_table
 
 
@@ -48,7 +48,7 @@ def label_patterns(
         },
         notes={"parser": source or "bundled", "nouns": len(cues.nouns), "adverbs": len(cues.adverbs)},
         title="Patterns",
-        actors=max(cluster_count("CPU"), 1),
+        actors=max(cluster_limit("CPU"), 1),
     )
     return run
 

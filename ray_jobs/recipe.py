@@ -120,7 +120,7 @@ def _step(stage: str, table: Table, linked: Table) -> Step:
     command: Any = main
     for word in stage.split("."):
         command = command.commands[word]
-    by_name = {_name(parameter): parameter for parameter in command.params}
+    by_name = {name: parameter for parameter in command.params for name in _names(parameter)}
     options, positional = [], []
     for name, value in (linked | {name.lower().replace("_", "-"): v for name, v in table.items()}).items():
         if name not in by_name:
@@ -136,13 +136,13 @@ def _step(stage: str, table: Table, linked: Table) -> Step:
     return Step(stage, arguments, command.make_context(stage, list(arguments)))
 
 
-def _name(parameter: click.Parameter) -> str:
-    return max(parameter.opts, key=len).lstrip("-").replace("_", "-")
+def _names(parameter: click.Parameter) -> list[str]:
+    return [name.lstrip("-").replace("_", "-") for name in parameter.opts if len(name) > 2]
 
 
 def _words(parameter: click.Parameter, value: Any) -> list[str]:
     """The value as it would be typed."""
-    name = _name(parameter)
+    name = max(_names(parameter), key=len)
     if isinstance(parameter, click.Option) and parameter.is_flag:
         if not isinstance(value, bool):
             raise EmbodiedError(f"{name} takes true or false, without quotes.")

@@ -17,7 +17,7 @@ from embodied_core.model.folder import INFO, OUTCOME, resolve
 from embodied_core.model.settings import TrainSettings
 from embodied_core.store import files
 from ray_jobs.progress import progress
-from ray_jobs.session import cluster_count, worker_errors
+from ray_jobs.session import cluster_count, cluster_limit, worker_errors
 
 _RESTARTS = 3
 _PROGRESS = "progress.json"
@@ -45,7 +45,7 @@ def run_trial(
         return trial
     from ray.train.torch import TorchTrainer  # imports torch, which a finished trial does not need
 
-    gpus = cluster_count("GPU")
+    gpus = cluster_count("GPU") or min(cluster_limit("GPU"), 1)  # an autoscaler starts one when asked
     workers = workers or gpus or 1
     threads = 1 if gpus else max(1, min(_largest_node(), cluster_count("CPU") // workers))
     fs, path = files.locate(trial)

@@ -96,6 +96,8 @@ class Run:
 
     def begin(self, stage: str) -> None:
         files.remove(self._manifest_path(stage))
+        if stage in ("extract", "predict"):
+            files.remove(self.path(REPORT))  # it shows the tables that are about to change
 
     def finish(self, stage: str, manifest: Manifest) -> None:
         for table, shards in manifest.shards.items():
