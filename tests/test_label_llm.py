@@ -157,6 +157,11 @@ def test_a_bad_key_stops_clearly_and_leaves_the_earlier_table(ray_session, serve
     assert not files_with_key(Path(ray._private.worker._global_node.get_logs_dir_path()))
 
 
+def heed_ctrl_c():
+    """A shell makes its background jobs ignore it, and children inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def files_with_key(folder):
     stored = [path for path in folder.rglob("*") if path.is_file()]
     assert stored
@@ -183,7 +188,10 @@ def test_a_stopped_command_repeats_only_requests_in_flight_and_leaves_no_key(
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as ray_folder:  # short, for Ray's sockets
         environment = os.environ | {"OPENAI_API_KEY": KEY, "RAY_TMPDIR": ray_folder, "OPENAI_LOG": "debug"}
         process = start_cli(
-            *command(run, server, "--concurrency", 4), env=environment, start_new_session=True
+            *command(run, server, "--concurrency", 4),
+            env=environment,
+            start_new_session=True,
+            preexec_fn=heed_ctrl_c,
         )
         try:
             assert stuck.wait(PATIENCE_SECONDS)
