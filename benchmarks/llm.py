@@ -10,12 +10,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from bisect import bisect_left
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
-from fake_llm import FakeServer, sentences
+from fake_llm import FakeServer, busiest, sentences
 from made_runs import make_run
 from measure import EMBODIED
 
@@ -32,10 +31,6 @@ def start(run: Path, server: FakeServer, limit: int) -> subprocess.Popen[bytes]:
 def finish(process: subprocess.Popen[bytes]) -> None:
     if process.wait():
         sys.exit("label llm failed")
-
-
-def busiest(times: list[float], seconds: float) -> int:
-    return max(bisect_left(times, moment + seconds) - index for index, moment in enumerate(times))
 
 
 def rate(run: Path, limit: int, seconds: float) -> None:

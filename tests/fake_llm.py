@@ -3,6 +3,7 @@
 import json
 import threading
 import time
+from bisect import bisect_left
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -17,6 +18,11 @@ DROP = object()  # closes the connection without a reply
 def sentences(count):
     """One in five is embodied."""
     return [f"My {'knee ached' if n % 5 else 'heart raced'} at {spelled(n)}." for n in range(count)]
+
+
+def busiest(times, seconds):
+    """The most of these sorted times in any span of that length."""
+    return max(bisect_left(times, moment + seconds) - index for index, moment in enumerate(times))
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from embodied_core.labeling.annotation.exporting import export_sheets
 from embodied_core.labeling.annotation.importing import import_sheets
 from embodied_core.labeling.gold import read_gold
 from embodied_core.mentions.mention import Example
+from embodied_core.model.data import TrainingData
 
 # Fifty wordings with two mentions each, of which ten come twice.
 SENTENCES = [f"At the café {spelled(n % 50)}, my heart raced; I washed my hands." for n in range(60)]
@@ -93,6 +94,7 @@ def test_agreed_sheets_give_splits_that_keep_a_sentence_together(run, sheets, tm
     stored = {(row["mention_id"], row["label"], row["split"], row["drawn_by"]) for row in read_gold(run)}
     assert stored == {(row.id, row.label, name, "random") for name, rows in splits.items() for row in rows}
     assert len(stored) == 120
+    assert TrainingData(gold=splits["train"], dev=splits["dev"], test=splits["test"]).checked(0).gold
     for name, rows in splits.items():
         cheer = read_labelled(tmp_path / "gold" / "cheer" / f"{name}.json")
         assert [(sentence_key(row.sentence), row.word, row.label, row.emotion) for row in cheer] == [

@@ -157,11 +157,6 @@ def test_a_bad_key_stops_clearly_and_leaves_the_earlier_table(ray_session, serve
     assert not files_with_key(Path(ray._private.worker._global_node.get_logs_dir_path()))
 
 
-def heed_ctrl_c():
-    """A shell makes its background jobs ignore it, and children inherit that."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-
 def files_with_key(folder):
     stored = [path for path in folder.rglob("*") if path.is_file()]
     assert stored
@@ -185,13 +180,11 @@ def test_a_stopped_command_repeats_only_requests_in_flight_and_leaves_no_key(
         return {1: says(call.authorization), 2: error(400, call.authorization)}.get(call.number)
 
     server.respond = respond
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would pass on ignoring it
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as ray_folder:  # short, for Ray's sockets
         environment = os.environ | {"OPENAI_API_KEY": KEY, "RAY_TMPDIR": ray_folder, "OPENAI_LOG": "debug"}
         process = start_cli(
-            *command(run, server, "--concurrency", 4),
-            env=environment,
-            start_new_session=True,
-            preexec_fn=heed_ctrl_c,
+            *command(run, server, "--concurrency", 4), env=environment, start_new_session=True
         )
         try:
             assert stuck.wait(PATIENCE_SECONDS)

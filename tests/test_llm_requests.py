@@ -6,11 +6,12 @@ import random
 import socket
 import threading
 import time
-from bisect import bisect_left
+from contextlib import closing
 from email.utils import formatdate
+from types import SimpleNamespace
 
 import pytest
-from fake_llm import DROP, FakeServer, Http, error, says, sentences
+from fake_llm import DROP, FakeServer, Http, busiest, error, says, sentences
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -18,9 +19,9 @@ from embodied_core.errors import EmbodiedError
 from embodied_core.labeling.llm import asker
 from embodied_core.labeling.llm.cache import Cache
 from embodied_core.labeling.llm.client import Client
-from embodied_core.labeling.llm.gate import Pace
+from embodied_core.labeling.llm.gate import Gate, Pace
 from embodied_core.labeling.llm.labeller import Labeller, label_mentions
-from embodied_core.labeling.llm.messages import Fault, Reply, Trouble
+from embodied_core.labeling.llm.messages import Fault, Reply, Request, Trouble
 from embodied_core.labeling.llm.prompts import PAPER, PLAIN
 from embodied_core.labeling.llm.settings import Limits, Quotas, Server, split_options
 from embodied_core.mentions.mention import Mention
@@ -142,6 +143,16 @@ def test_a_server_that_never_answers_does_not_get_the_whole_sample(server, ask, 
     assert len(server.attempts) < 30
 
 
+def test_a_server_that_hangs_on_everything_is_given_up_before_every_row_has_had_its_turns(
+    server, ask, monkeypatch
+):
+    monkeypatch.setattr(asker, "OUTAGE_SECONDS", 0)
+    server.respond = lambda call: server.hang()
+    with pytest.raises(EmbodiedError, match="see --timeout"):
+        ask(200, timeout=0.1)
+    assert len(server.calls) < 20
+
+
 def test_a_server_that_is_not_there_is_explained(ask):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
@@ -183,6 +194,12 @@ def test_replies_before_a_fatal_fault_are_kept_and_a_damaged_line_costs_one_requ
     file.write_bytes(file.read_bytes()[:-9])
     server.respond = lambda call: None
     assert ask(30).usage.requests == 21
+
+
+def test_the_cache_may_be_in_an_object_store(server, tmp_path):
+    cache = f"memory://{tmp_path.name}/cache"
+    runs = [label_mentions(MENTIONS[:count], Server(model="fake"), cache=cache) for count in (5, 8)]
+    assert [result.usage.requests for result in runs] == [5, 3]
 
 
 def test_the_cap_on_requests_counts_retries_and_the_next_command_goes_on(server, ask):
@@ -230,9 +247,41 @@ def test_no_minute_at_the_server_is_over_the_limit_however_requests_are_delayed(
         delay, used = generator.choice([0.01, 2, 20]), generator.randint(1, 10)
         arrivals += [now + delay * generator.random()] * used
         ends.append((now + delay, used))
-    arrivals.sort()
-    busiest = max(bisect_left(arrivals, start + 60) - index for index, start in enumerate(arrivals))
-    assert limit * 5 < busiest <= limit * 10
+    assert limit * 5 < busiest(sorted(arrivals), 60) <= limit * 10
+
+
+class HastyLoop(asyncio.SelectorEventLoop):
+    """Its clock jumps over each wait, and wakes 3 ms late."""
+
+    now = 0.0
+
+    def __init__(self):
+        super().__init__()
+        self._selector.select = self.jump
+
+    def time(self):
+        return self.now
+
+    def jump(self, seconds):
+        self.now += seconds and seconds + 0.003
+        return []
+
+
+def test_the_gate_fills_a_limit_of_6000_a_minute_evenly(monkeypatch):
+    loop, starts = HastyLoop(), []
+    monkeypatch.setattr("embodied_core.labeling.llm.gate.time", SimpleNamespace(monotonic=loop.time))
+    request = Request.about(MENTIONS[0], PLAIN, Server(model="fake", base_url="http://127.0.0.1/v1"))
+
+    async def send_all():
+        gate = Gate(Limits(requests_per_minute=6000, max_requests=8000))
+        while ticket := await gate.enter(request):
+            starts.append(loop.time())
+            loop.call_later(0.2, gate.leave, ticket, Reply("No"))
+
+    with closing(loop):
+        loop.run_until_complete(send_all())
+    assert len(starts) == 8000 and len(starts) / starts[-1] > 99
+    assert busiest(starts, 60) <= 6000 and busiest(starts, 1) <= 105
 
 
 def label_with(send, cache, count, **options):

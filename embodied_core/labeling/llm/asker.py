@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -16,6 +17,7 @@ Send = Callable[[dict[str, Any]], Awaitable[Reply | Fault]]
 
 ATTEMPTS = 6
 FIRST_BACKOFF_SECONDS, MAX_BACKOFF_SECONDS = 0.5, 30.0
+OUTAGE_SECONDS, _THROTTLED_SECONDS = 30.0, 600.0
 _THROTTLED_ATTEMPTS = 20
 _UNREACHABLE_ATTEMPTS = 3  # if the server has never answered
 _OUTAGE_ROWS = 5
@@ -27,6 +29,7 @@ class Asker:
         self._send, self._server, self._gate, self._cache = send, server, gate, cache
         self._last_fault: Fault | None = None
         self._has_worked = False  # some request with these settings got a reply, now or earlier
+        self._troubled: dict[str, float] = {}  # each request's first fault since the last reply to any
         self._replies = self._refusals = self._cut_short = self._outage_rows = 0
 
     def recall(self, key: str) -> Answer | None:
@@ -51,8 +54,11 @@ class Asker:
                 return self._refused(outcome)
             if faults.count(Trouble.UNREACHABLE) >= _UNREACHABLE_ATTEMPTS and not self._replies:
                 raise self._explain(outcome)
+            is_told_to_wait = bool(outcome.retry_after) or outcome.trouble is Trouble.THROTTLED
+            if self._is_down(ticket.request.key, is_told_to_wait):
+                raise self._explain(outcome)
             wait = outcome.retry_after or _backoff(len(faults))
-            if outcome.retry_after or outcome.trouble is Trouble.THROTTLED:
+            if is_told_to_wait:
                 self._gate.pause(wait)  # the limit is the account's, so every row waits
             throttled = faults.count(Trouble.THROTTLED)
             if len(faults) - throttled >= ATTEMPTS or throttled >= _THROTTLED_ATTEMPTS:
@@ -64,6 +70,12 @@ class Asker:
     def require_any_reply(self) -> None:
         if self._last_fault and not self._has_worked:
             raise self._explain(self._last_fault)
+
+    def _is_down(self, key: str, is_told_to_wait: bool) -> bool:
+        """Rows take turns, so it could be hours before one of them has used up its slow attempts."""
+        self._troubled.setdefault(key, now := time.monotonic())
+        patience = _THROTTLED_SECONDS if is_told_to_wait else max(2 * self._server.timeout, OUTAGE_SECONDS)
+        return len(self._troubled) >= _OUTAGE_ROWS and now - min(self._troubled.values()) > patience
 
     def _explain(self, fault: Fault) -> EmbodiedError:
         host, said = self._server.host, fault.message
@@ -78,6 +90,7 @@ class Asker:
         self._has_worked = True
         self._replies += 1
         self._outage_rows = 0
+        self._troubled.clear()
         self._cut_short += reply.finish_reason == "length" and answer.unlabelled_because == EMPTY
         if self._cut_short == self._replies == _HOPELESS_ROWS:
             raise EmbodiedError(
