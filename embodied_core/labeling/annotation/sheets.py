@@ -47,7 +47,8 @@ def read_sheets(
     """Copies of one person's sheet are merged. Also gives the sheets with no label, which change nothing."""
     wordings = {_letters(row.marked("[[", "]]")) for row in rows.values()}
     returned: Returned = defaultdict(dict)
-    origins, faults, blank = {}, [], []
+    origins: dict[tuple[str, str], str] = {}
+    faults, blank = [], []
     for path in paths:
         sheet = []
         for number, annotator, record in _records(path, encoding):

@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Mapping, Sequence
+from typing import TypeAlias
 
 from openpyxl import Workbook
 from openpyxl.cell.rich_text import CellRichText, TextBlock
@@ -14,7 +15,7 @@ from openpyxl.worksheet.worksheet import Worksheet
 
 from embodied_core.mentions.mention import EMBODIED, EMOTIONS, NEUTRAL, Example
 
-Cell = str | CellRichText | None
+Cell: TypeAlias = str | CellRichText | None
 
 _MAX_CHARS = 2000  # of the context, and on each side of the word; a cell holds 32,767
 _NOT_IN_XML = re.compile("[\x00-\x1f\ufffe\uffff]")

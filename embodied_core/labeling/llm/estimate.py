@@ -51,7 +51,8 @@ def estimate(
 ) -> Estimate:
     """Walks the sample as labelling would. A mention with no cached reply counts at `EMBODIED_SHARE`."""
     known: Counter[str] = Counter()
-    unknown, keys, first_prompt = 0, set(), []
+    first_prompt: Messages = []
+    unknown, keys = 0, set()
     in_all = within_caps = Bill()
 
     def missing() -> float:
