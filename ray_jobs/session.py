@@ -2,8 +2,6 @@
 
 import logging
 import os
-import signal
-import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -156,24 +154,13 @@ def _places_elsewhere() -> list[dict[str, Any]]:
 
 @contextmanager
 def worker_errors() -> Iterator[None]:
-    """Unwraps a fault that the user can mend from Ray's layers of remote tracebacks, and keeps Ctrl-C one.
-
-    Ray Train answers Ctrl-C by exiting with status 0, through a signal handler that it never removes.
-    """
-    handler = signal.getsignal(signal.SIGINT)
+    """Unwraps a fault that the user can mend from Ray's layers of remote tracebacks."""
     try:
         yield
-    except SystemExit as stop:
-        if stop.code:
-            raise
-        raise KeyboardInterrupt from None
     except Exception as error:
         if (cause := _mendable(error)) is None or cause is error:
             raise
         raise cause from None
-    finally:
-        if handler is not None and threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGINT, handler)
 
 
 def _mendable(error: BaseException | None) -> BaseException | None:

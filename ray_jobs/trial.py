@@ -68,9 +68,21 @@ def run_trial(
         ),
     )
     with worker_errors(), _showing_progress(title, trial):
-        trainer.fit()
+        _fit(trainer)
     files.remove(f"{trial}/checkpoints")
     return trial
+
+
+def _fit(trainer: Any) -> None:
+    """Ray Train's own handler turns Ctrl-C into a silent exit, and stays on after the training."""
+    controllers: list[Any] = []
+    trainer._register_sigint_handler = controllers.append
+    try:
+        trainer.fit()
+    except KeyboardInterrupt:
+        with suppress(ray.exceptions.RayActorError):  # its answer is to exit
+            ray.get([controller.abort.remote() for controller in controllers])
+        raise
 
 
 @contextmanager
