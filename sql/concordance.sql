@@ -13,7 +13,7 @@ WITH candidates AS (
     SELECT candidates.* FROM kept_mentions JOIN candidates USING (mention_id)
     WHERE _wanted('body_part', body_part)
       AND (getvariable('contains') IS NULL OR contains(lower(sentence), lower(getvariable('contains')::VARCHAR)))
-    ORDER BY hash(mention_id) LIMIT _limit(50)
+    ORDER BY md5_number(mention_id) LIMIT _limit(50)
 )
 SELECT right(sentence[:char_start], coalesce(getvariable('width')::INTEGER, 60)) AS "left",
        sentence[char_start + 1:char_end] AS word,

@@ -101,12 +101,13 @@ CREATE OR REPLACE TEMP VIEW results WITH (defer_binding) AS
 CREATE OR REPLACE TEMP VIEW embodied_mentions WITH (defer_binding) AS
     FROM kept_mentions JOIN (FROM predictions WHERE embodied) USING (mention_id);
 
--- The same rows as `results`, but quicker: only the few embodied predictions are joined.
+-- The same rows as `results`, but quicker: only the few embodied predictions are joined. Every mention has its
+-- document; the second LEFT only keeps the joins in this order.
 CREATE OR REPLACE TEMP MACRO _outcomes(mentions, predictions, documents) AS TABLE
     SELECT * REPLACE (embodied IS NOT NULL AS embodied)
     FROM query_table(mentions)
     LEFT JOIN (SELECT mention_id, embodied, emotion FROM query_table(predictions) WHERE embodied) USING (mention_id)
-    JOIN query_table(documents) USING (doc_id);
+    LEFT JOIN query_table(documents) USING (doc_id);
 
 CREATE OR REPLACE TEMP VIEW outcomes WITH (defer_binding) AS FROM _outcomes(kept_mentions, predictions, kept_documents);
 
@@ -147,6 +148,7 @@ CREATE OR REPLACE TEMP VIEW labels WITH (defer_binding) AS
 -- Intervals. docs/statistics.md gives the formulas.
 
 CREATE OR REPLACE TEMP MACRO _min_clusters() AS 10;
+CREATE OR REPLACE TEMP MACRO _min_effective_clusters() AS 5;
 CREATE OR REPLACE TEMP MACRO _min_mentions() AS 30;
 
 CREATE OR REPLACE TEMP MACRO _names_author(name) AS name IN (
@@ -158,7 +160,7 @@ CREATE OR REPLACE TEMP MACRO _known(author) AS nullif(nullif(author::VARCHAR, ''
 -- value of the field. Shards come in the order of their fingerprints, so the first rows are a fair sample.
 CREATE OR REPLACE TEMP MACRO _choose_unit(documents, field) AS (
     WITH _sample AS (
-        SELECT hash(UNPACK(COLUMNS(lambda name: name = '_none' OR name = field))) AS value,
+        SELECT coalesce(UNPACK(COLUMNS(lambda name: name = '_none' OR name = field))) AS value,
                coalesce(UNPACK(_known(COLUMNS(lambda name: name = '_none' OR _names_author(name))))) AS author
         FROM (SELECT *, NULL AS _none FROM query_table(documents) LIMIT 1_000_000)
     )
@@ -174,11 +176,11 @@ CREATE OR REPLACE TEMP MACRO _unit(unit) AS coalesce(getvariable('cluster'), uni
 -- Each mention with its `value` of the field and its `cluster`. A document with no author is its own cluster.
 CREATE OR REPLACE TEMP MACRO _clustered(rows, field, unit) AS TABLE
     SELECT mention_id, body_part, embodied, emotion, COLUMNS(lambda name: name = field) AS value,
-           CASE WHEN _unit(unit) = 'passages' THEN hash(doc_id, sentence_index // 50)
-           ELSE hash(coalesce(UNPACK(_known(COLUMNS(lambda name: CASE
+           CASE WHEN _unit(unit) = 'passages' THEN doc_id || ':' || sentence_index // 50
+           ELSE coalesce(UNPACK(_known(COLUMNS(lambda name: CASE
                WHEN _unit(unit) = 'authors' THEN _names_author(name)
                WHEN _unit(unit) IN ('documents', 'passages') THEN name = 'doc_id'
-               ELSE name = _unit(unit) END))), doc_id)) END AS cluster
+               ELSE name = _unit(unit) END))), doc_id) END AS cluster
     FROM (SELECT *, 'all' AS _all FROM query_table(rows));
 
 -- The 97.5th percentile of Student's t, by Fisher's series.
@@ -209,7 +211,7 @@ CREATE OR REPLACE TEMP MACRO _intervals(cells, unit) AS TABLE
            CASE WHEN embodied = mentions THEN 1 ELSE (centre + reach) / scale END AS rate_high,
            clusters,
            CASE WHEN enough THEN _unit(unit) ELSE 'mentions' END AS rests_on,
-           NOT enough OR mentions < _min_mentions() AS small,
+           NOT enough OR 1 / w2 < _min_effective_clusters() OR mentions < _min_mentions() AS small,
            design_effect AS _design_effect, t AS _t
     FROM wilson;
 

@@ -40,17 +40,17 @@ _SENTENCES = r"""
     CREATE TEMP MACRO _opening(text, most) AS
         if(length(text) > most, regexp_replace(left(text, most), ' ?\S*$', ' …'), text);
     WITH cells AS (
-        SELECT min_by(mention_id, hash(mention_id), getvariable('each')) AS ids
+        SELECT min_by(mention_id, md5_number(mention_id), getvariable('each')) AS ids
         FROM outcomes WHERE embodied GROUP BY body_part, emotion
     ), drawn AS MATERIALIZED (
         SELECT mention_id FROM cells, unnest(ids) WITH ORDINALITY listed(mention_id, place)
-        ORDER BY place, hash(mention_id) LIMIT getvariable('most')
+        ORDER BY place, md5_number(mention_id) LIMIT getvariable('most')
     )
     SELECT body_part AS part, emotion, round(p_embodied, 2) AS p, left(doc_id, 60) AS document,
            _ending(sentence[:char_start], 120) AS before, sentence[char_start + 1:char_end] AS word,
            _opening(sentence[char_end + 1:], 120) AS after, _ending(array_to_string(context, ' '), 400) AS context
     FROM (FROM kept_mentions SEMI JOIN drawn USING (mention_id))
-    JOIN (FROM predictions SEMI JOIN drawn USING (mention_id)) USING (mention_id) ORDER BY hash(mention_id)
+    JOIN (FROM predictions SEMI JOIN drawn USING (mention_id)) USING (mention_id) ORDER BY md5_number(mention_id)
 """
 
 
