@@ -4,12 +4,12 @@
 -- @b          The second group's value. Required.
 -- @emotion    Count only this emotion as embodied.
 -- @cluster    What is independent: documents, passages or a field. Default: authors, if there are enough.
-SET VARIABLE _field_unit = _choose_unit(kept_documents, getvariable('field'));
+SET VARIABLE _field_unit = _choose_unit('kept_documents', getvariable('field'));
 
 WITH tagged AS (
     SELECT body_part, embodied, cluster,
            CASE lower(value::VARCHAR) WHEN lower(getvariable('a')::VARCHAR) THEN 'a'
                                       WHEN lower(getvariable('b')::VARCHAR) THEN 'b' END AS side
-    FROM _clustered(_chosen, getvariable('field'), getvariable('_field_unit')) WHERE side IS NOT NULL
+    FROM _clustered('_chosen', getvariable('field'), getvariable('_field_unit')) WHERE side IS NOT NULL
 )
-FROM _compare(tagged, getvariable('_field_unit'), getvariable('_field_unit'));
+FROM _compare('tagged', getvariable('_field_unit'), getvariable('_field_unit'));

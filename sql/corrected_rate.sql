@@ -3,7 +3,7 @@
 -- @field      One row for each value of this field, such as gender or body_part.
 -- @split      The gold split to use, or all. Default: all for the bundled model, else test.
 -- @cluster    What is independent: documents, passages or a field. Default: authors, if there are enough.
-SET VARIABLE _field_unit = _choose_unit(kept_documents, coalesce(getvariable('field'), '_all'));
+SET VARIABLE _field_unit = _choose_unit('kept_documents', coalesce(getvariable('field'), '_all'));
 
 WITH sample AS MATERIALIZED (
     SELECT mention_id, label FROM gold WHERE drawn_by = 'random' AND unseen
@@ -13,7 +13,7 @@ WITH sample AS MATERIALIZED (
            sum((label NOT NULL AND embodied AND label = 'embodied')::INTEGER) AS hits,
            sum((label NOT NULL AND NOT embodied)::INTEGER) AS passed,
            sum((label NOT NULL AND NOT embodied AND label = 'embodied')::INTEGER) AS misses
-    FROM _clustered(outcomes, coalesce(getvariable('field'), '_all'), getvariable('_field_unit'))
+    FROM _clustered('outcomes', coalesce(getvariable('field'), '_all'), getvariable('_field_unit'))
     LEFT JOIN sample USING (mention_id)
     GROUP BY value, cluster
 ), positives AS (SELECT value, flagged AS n, hits AS y FROM counts WHERE flagged > 0
@@ -23,9 +23,9 @@ WITH sample AS MATERIALIZED (
     SELECT c.*, coalesce(p.mentions, 0) + coalesce(n.mentions, 0) AS labelled,
            coalesce(p.rate, 1) AS p, coalesce(p.rate_low, 0) AS p_low, coalesce(p.rate_high, 1) AS p_high,
            coalesce(n.rate, 0) AS n, coalesce(n.rate_low, 0) AS n_low, coalesce(n.rate_high, 1) AS n_high
-    FROM _intervals(counts, getvariable('_field_unit')) c
-    LEFT JOIN _intervals(positives, NULL) p ON p.value IS NOT DISTINCT FROM c.value
-    LEFT JOIN _intervals(negatives, NULL) n ON n.value IS NOT DISTINCT FROM c.value
+    FROM _intervals('counts', getvariable('_field_unit')) c
+    LEFT JOIN _intervals('positives', NULL) p ON p.value IS NOT DISTINCT FROM c.value
+    LEFT JOIN _intervals('negatives', NULL) n ON n.value IS NOT DISTINCT FROM c.value
 ), estimates AS (
     SELECT value, mentions, embodied, rate AS predicted_rate, labelled, rate * parts.p + (1 - rate) * parts.n AS corrected,
            sqrt((rate * (p - p_low)) ^ 2 + ((1 - rate) * (n - n_low)) ^ 2 + ((p - n) * (rate - rate_low)) ^ 2) AS down,

@@ -6,14 +6,14 @@
 WITH felt AS (
     FROM outcomes WHERE embodied AND emotion IS NOT NULL
 ), by_cluster AS (
-    SELECT body_part, count(*) AS n, list(emotion) AS emotions FROM _clustered(felt, '_all', NULL) GROUP BY body_part, cluster
+    SELECT body_part, count(*) AS n, list(emotion) AS emotions FROM _clustered('felt', '_all', NULL) GROUP BY body_part, cluster
 ), cells AS (
     SELECT (body_part, emotion) AS value, n, len(list_filter(emotions, lambda each: each = emotion)) AS y
     FROM by_cluster, unnest(['anger', 'disgust', 'fear', 'joy', 'sadness', 'surprise']) six(emotion)
 ), margins AS (
     SELECT value[1] AS body_part, value[2] AS emotion, * EXCLUDE (value),
            sum(embodied) OVER (PARTITION BY value[2]) AS with_emotion, sum(mentions) OVER (PARTITION BY value[2]) AS total
-    FROM _intervals(cells, NULL)
+    FROM _intervals('cells', NULL)
 ), squares AS (
     -- Adding a half keeps an empty cell finite.
     SELECT *, embodied + 0.5 AS a, mentions - embodied + 0.5 AS b, with_emotion - embodied + 0.5 AS c,

@@ -1,5 +1,5 @@
 -- Documents and mentions: how many were read, and what became of them.
--- Each stage keeps this balance in its manifest, so no table is read.
+-- Each stage keeps this balance in its manifest, so no rows are read.
 WITH counts AS (
     SELECT stage, kind.key AS kind, outcome.key AS reason, outcome.value::BIGINT AS count
     FROM stages, json_each(balance) kind, json_each(kind.value) outcome
@@ -18,5 +18,6 @@ WITH counts AS (
 )
 SELECT *, count / nullif(max(count) FILTER (outcome = 'total') OVER (PARTITION BY step), 0) AS share
 FROM (FROM steps UNION ALL BY NAME FROM totals UNION ALL BY NAME FROM lost_files)
+WHERE (SELECT count(*) FROM (FROM documents LIMIT 0)) = 0 -- fails unless the extraction is whole
 ORDER BY step <> 'files', step, list_position(['total', 'failed', 'excluded', 'kept', 'neutral', 'embodied'], outcome),
          count DESC, reason;

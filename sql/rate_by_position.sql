@@ -11,4 +11,4 @@ WITH placed AS (
     SELECT sum(words) / 10 AS words FROM kept_documents WHERE _wanted('doc_id', doc_id)
 )
 SELECT * RENAME (value AS tenth)
-FROM _rates_in_corpus(placed, '_tenth', one_tenth, unit := getvariable('_field_unit')) ORDER BY tenth;
+FROM _rates_in_corpus('placed', '_tenth', 'one_tenth', unit := getvariable('_field_unit')) ORDER BY tenth;

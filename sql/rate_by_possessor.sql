@@ -6,5 +6,5 @@ WITH grouped AS (
     SELECT * REPLACE (CASE WHEN contains(possessor, '''') THEN '(name or noun)' ELSE possessor END AS possessor)
     FROM _chosen
 )
-SELECT * RENAME (value AS possessor) FROM _rates_in_corpus(grouped, 'possessor', kept_documents)
+SELECT * RENAME (value AS possessor) FROM _rates_in_corpus('grouped', 'possessor', 'kept_documents')
 ORDER BY small, CASE WHEN NOT small THEN rate END DESC, 1;

@@ -109,7 +109,7 @@ CREATE OR REPLACE TEMP MACRO _outcomes(mentions, predictions, documents) AS TABL
     LEFT JOIN (SELECT mention_id, embodied, emotion FROM query_table(predictions) WHERE embodied) USING (mention_id)
     LEFT JOIN query_table(documents) USING (doc_id);
 
-CREATE OR REPLACE TEMP VIEW outcomes WITH (defer_binding) AS FROM _outcomes(kept_mentions, predictions, kept_documents);
+CREATE OR REPLACE TEMP VIEW outcomes WITH (defer_binding) AS FROM _outcomes('kept_mentions', 'predictions', 'kept_documents');
 
 CREATE OR REPLACE TEMP MACRO _wanted(name, value) AS getvariable(name) IS NULL OR value = getvariable(name);
 
@@ -169,7 +169,7 @@ CREATE OR REPLACE TEMP MACRO _choose_unit(documents, field) AS (
     FROM (SELECT count(DISTINCT author) AS authors, count(*) AS members FROM _sample GROUP BY value)
 );
 
-SET VARIABLE _corpus_unit = _choose_unit(kept_documents, '_all');
+SET VARIABLE _corpus_unit = _choose_unit('kept_documents', '_all');
 
 CREATE OR REPLACE TEMP MACRO _unit(unit) AS coalesce(getvariable('cluster'), unit, getvariable('_corpus_unit'));
 
@@ -221,7 +221,7 @@ CREATE OR REPLACE TEMP MACRO rates(rows, field, unit := NULL) AS TABLE
         SELECT value, count(*) AS n, sum(embodied::INTEGER) AS y
         FROM _clustered(rows, field, unit) GROUP BY value, cluster
     )
-    SELECT * EXCLUDE (_design_effect, _t) FROM _intervals(_cells, unit);
+    SELECT * EXCLUDE (_design_effect, _t) FROM _intervals('_cells', unit);
 
 -- The rates with their words: those of the whole corpus, or for a document's field those of each value.
 CREATE OR REPLACE TEMP MACRO _rates_in_corpus(rows, field, corpus_words, unit := NULL) AS TABLE
@@ -251,8 +251,8 @@ CREATE OR REPLACE TEMP MACRO _compare(tagged, unit_a, unit_b) AS TABLE
     ), _cells_a AS (SELECT body_part AS value, na AS n, ya AS y FROM paired WHERE na > 0
     ), _cells_b AS (SELECT body_part AS value, nb AS n, yb AS y FROM paired WHERE nb > 0
     ), sides AS (
-        SELECT value AS body_part, a, b FROM _intervals(_cells_a, unit_a) a
-        FULL JOIN _intervals(_cells_b, unit_b) b USING (value)
+        SELECT value AS body_part, a, b FROM _intervals('_cells_a', unit_a) a
+        FULL JOIN _intervals('_cells_b', unit_b) b USING (value)
     ), shared AS (
         SELECT body_part, sum(ea * eb) / nullif(sqrt(sum(ea * ea) * sum(eb * eb)), 0) AS r
         FROM (SELECT body_part, ya - a.rate * na AS ea, yb - b.rate * nb AS eb FROM paired JOIN sides USING (body_part))

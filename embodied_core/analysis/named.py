@@ -48,7 +48,7 @@ def named_queries() -> dict[str, NamedQuery]:
 
 def find_named(text: str) -> NamedQuery | None:
     """None for SQL. A single word is never SQL, so it must be a name."""
-    name = text.strip().lower().replace("-", "_").removeprefix("sql/").removesuffix(".sql")
+    name = text.strip().lower().replace("-", "_")
     if not re.fullmatch(r"\w*", name):
         return None
     if name in named_queries():

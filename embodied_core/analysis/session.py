@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import duckdb
+import fsspec
 import pyarrow as pa
 
 from embodied_core.analysis.named import SETUP, find_named
@@ -77,6 +78,7 @@ class Session:
     run: Run
     db: duckdb.DuckDBPyConnection
     notes: list[str] = field(default_factory=list)  # what a reader of any result must be told
+    unmatched: list[str] = field(default_factory=list)  # rows of the metadata that name no document
 
     def start(self, metadata: files.PathLike | None, gold: files.PathLike | None) -> None:
         self.db.execute("SET enable_progress_bar = false; SET python_enable_replacements = false")
@@ -128,6 +130,7 @@ class Session:
         table, unmatched = read_metadata(path, self.db)
         self.db.from_arrow(table).create("metadata")
         self.db.execute(SETUP.read_text("utf-8"))
+        self.unmatched.extend(unmatched)
         if unmatched:
             self.notes.append(
                 f"{len(unmatched):,} row(s) of {path} match no document, such as {unmatched[0]!r}."
@@ -200,7 +203,8 @@ class Session:
                 "The funnel query lists them."
             )
         if not files.is_local(run.url):
-            fs = files.locate(run.url)[0]
+            # Its own file system, which remembers listings: DuckDB asks about each file a dozen times.
+            fs = fsspec.core.url_to_fs(run.url, skip_instance_cache=True)[0]
             if not self.db.filesystem_is_registered(
                 fs.protocol if isinstance(fs.protocol, str) else fs.protocol[0]
             ):

@@ -111,8 +111,12 @@ def _parameters(settings: list[str]) -> dict[str, str]:
 
 def _sql_text(query: str) -> str:
     """A file's SQL. A named query's own file stands for its name, so that its parameters are checked."""
-    if not (query.lower().endswith(".sql") and "\n" not in query and Path(query).is_file()):
+    if not query.lower().endswith(".sql") or "\n" in query:
         return query
+    if not Path(query).is_file():
+        raise EmbodiedError(
+            f"There is no file at {query}. Check the path, or give a query's name without .sql."
+        )
     from embodied_core.corpus.streams import InputFile, open_text
 
     with open_text(InputFile(str(Path(query).absolute()), query)) as file:

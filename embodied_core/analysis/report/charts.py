@@ -182,7 +182,7 @@ def heat_map(
                 height=_ROW - 2,
                 rx=2,
                 fill=fill,
-                stroke=cell["small"] and RULE or None,
+                stroke=(cell["small"] and RULE) or None,
             )
             number = text(count, x + step / 2 - 1, y + 14, "middle", ink, font_size=12)
             marks.append(

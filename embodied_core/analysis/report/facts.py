@@ -67,6 +67,7 @@ class Facts:
     extracted: Manifest
     predicted: Manifest
     unit: str  # what the corpus's intervals take as independent
+    unmatched_metadata: int
     funnel: list[Row]
     overall: Row | None  # None when no mention was kept
     corrected: Row | None
@@ -93,6 +94,7 @@ def gather(session: Session, by: Sequence[str], sentences: int) -> Facts:
         extracted=session.run.require("extract"),
         predicted=session.run.require("predict"),
         unit=_value(session, "SELECT getvariable('_corpus_unit')"),
+        unmatched_metadata=len(session.unmatched),
         funnel=[row for row in session.rows("funnel") if row["step"] != "files"],
         overall=next(iter(session.rows("rate")), None),
         corrected=_corrected(session),

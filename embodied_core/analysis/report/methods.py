@@ -37,12 +37,16 @@ def cautions(facts: Facts) -> list[str]:
     found = []
     if lost := facts.extracted.lost:
         found.append(f"This run is incomplete: {_many(len(lost), 'input file')} could not be read in full.")
+    if facts.unmatched_metadata:
+        found.append(f"No document matches {_many(facts.unmatched_metadata, 'row')} of the metadata.")
     if not facts.overall:
         found.append(
             "No mention was kept. A mention is a body part with its possessor, such as “my hands”, in English."
         )
     elif facts.overall["small"]:
-        found.append("This corpus is too small for its rates to say much. Read the sentences and the counts.")
+        found.append(
+            "This corpus has too few mentions, or too few independent texts, for its rates to say much."
+        )
     elif facts.unit == "passages":
         found.append(
             "With fewer than ten documents, the intervals rest on passages of 50 sentences. They describe these "
@@ -99,7 +103,7 @@ def _model(settings: dict[str, Any]) -> str:
         else f"The classifier “{PurePath(settings['model']).name}”"
     )
     encoder = (settings.get("metrics") or {}).get("encoder")
-    origin = f", fine-tuned from {'/'.join(PurePath(encoder).parts[-2:])}" if encoder else ""
+    origin = f", fine-tuned from {PurePath(encoder).name}" if encoder else ""
     said = (
         f"{name} (id {settings['model_id']}{origin}) called a mention embodied when its probability reached "
         f"{settings['threshold']:g}."
@@ -125,8 +129,8 @@ def _intervals(facts: Facts) -> str:
     else:
         basis = "that take each mention as independent, as there are too few clusters to do otherwise"
     return (
-        f"Rates have 95% Wilson intervals {basis}. A cell with fewer than 30 mentions or 10 clusters is marked † and "
-        "not ranked. No interval is adjusted for multiple comparisons."
+        f"Rates have 95% Wilson intervals {basis}. A cell is marked † and not ranked if it has fewer than 30 "
+        "mentions or 10 clusters, or if a few clusters dominate it. No interval is adjusted for multiple comparisons."
     )
 
 
