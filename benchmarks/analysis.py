@@ -29,7 +29,7 @@ QUERY_SECONDS, REPORT_SECONDS, REPORT_MB = 5, 30, 5
 
 GOLD = """
     SELECT mention_id, if(embodied, 'embodied', 'neutral') AS label, 'sample' AS sample, 'random' AS drawn_by,
-           'test' AS split, sentence, '0-' || mention_id AS copied
+           'test' AS split, sentence
     FROM results ORDER BY md5(mention_id) LIMIT 1000
 """
 
@@ -76,9 +76,8 @@ def main() -> None:
     if not large.exists():
         count = math.ceil(options.mentions / small.require("extract").balance["mentions"]["kept"])
         run = write_run(large, copies(small, count))
-        write_gold(
-            run, "sample", (row | {"mention_id": row["copied"]} for row in query(small, GOLD).to_pylist())
-        )
+        gold = enumerate(query(small, GOLD).to_pylist())
+        write_gold(run, "sample", (row | {"mention_id": f"{n % count}-{row['mention_id']}"} for n, row in gold))
     extracted = Run.open(large).require("extract")
     print(
         f"{extracted.balance['mentions']['kept']:,} mentions in {extracted.balance['documents']['kept']:,} documents, "

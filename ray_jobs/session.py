@@ -2,6 +2,7 @@
 
 import logging
 import os
+import socket
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -64,12 +65,23 @@ def _join(address: str) -> None:
             "RAY_ADDRESS is a URL, which only takes jobs. Unset it to run on this machine, "
             "or run: ray job submit --working-dir . -- python -m ray_jobs ..."
         )
+    folder = os.getcwd()
     try:
         _init(address)
     except ConnectionError as error:
         raise EmbodiedError(
             f"Cannot join the cluster at RAY_ADDRESS: {error}\nUnset it to run on this machine."
         ) from error
+    if ray.get_runtime_context().runtime_env.get("working_dir"):
+        _let_neighbours_unpack()
+        os.chdir(folder)
+
+
+def _let_neighbours_unpack() -> None:
+    """Nodes on one machine share the job's folder, and each deletes it and unpacks it anew as the job starts."""
+    for node in _other_nodes():
+        if node["NodeManagerHostname"] == socket.gethostname():
+            ray.get(ray.remote(max_calls=1)(lambda: None).options(**_place(node)).remote())
 
 
 @contextmanager
@@ -143,13 +155,17 @@ def _places_elsewhere() -> list[dict[str, Any]]:
         return []
     if not cluster_count("CPU"):
         return [{"num_cpus": 1}]
+    return list(map(_place, _other_nodes()))
+
+
+def _other_nodes() -> list[dict[str, Any]]:
     here = ray.get_runtime_context().get_node_id()
-    # Soft, or the check would wait for ever on a node that has just died.
-    return [
-        {"num_cpus": 0, "scheduling_strategy": NodeAffinitySchedulingStrategy(node["NodeID"], soft=True)}
-        for node in ray.nodes()
-        if node["Alive"] and node["NodeID"] != here
-    ]
+    return [node for node in ray.nodes() if node["Alive"] and node["NodeID"] != here]
+
+
+def _place(node: dict[str, Any]) -> dict[str, Any]:
+    """Soft, or the task would wait for ever on a node that has just died."""
+    return {"num_cpus": 0, "scheduling_strategy": NodeAffinitySchedulingStrategy(node["NodeID"], soft=True)}
 
 
 @contextmanager

@@ -180,7 +180,7 @@ def test_corpus_text_stays_text(tmp_path, visit):
             f"{MARKUP} my [heart] {MARKUP}",
             row["doc_id"],
             context=[MARKUP],
-            possessor="<i>\x07",
+            possessor=row["doc_id"][-1] + "<i>\x07",
             body_part="constructor",
         )
         for row in documents
@@ -248,9 +248,9 @@ def test_three_novels_with_metadata(tmp_path):
         words in html
         for words in (
             "rest on passages of 50",
-            "By genre",
+            "by genre",
             "(none given)",
-            "By source",
+            "by source",
             "1 row of the metadata",
         )
     )
@@ -265,7 +265,7 @@ def test_fields_of_any_kind_can_be_compared(tmp_path):
     }
     made = make_known(tmp_path, **fields)
     html = Path(write_report(made.run, by=[*fields, "Doc ID", "date", "words"])).read_text("utf-8")
-    assert all(f"By {name}" in html for name in (*fields, "doc id", "date", "words"))
+    assert all(f"Rate by {name}" in html for name in (*fields, "doc id", "date", "words"))
     with pytest.raises(EmbodiedError, match="no field 'sex'"):
         write_report(made.run, by="sex")
 

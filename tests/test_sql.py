@@ -25,8 +25,9 @@ from embodied_core.analysis.session import open_session, query
 from embodied_core.errors import EmbodiedError
 
 # Fields named as our working columns, parameters and SQL's keywords are.
-ODD_NAMES = "value n y side cluster label name field rows unit order passage_id rate split small".split() + [
-    'it\'s "odd"'
+ODD_NAMES = [
+    *"value n y side cluster label name field rows unit order passage_id rate split small".split(),
+    'a"b',
 ]
 
 
@@ -183,7 +184,8 @@ def test_lost_input_is_said_with_every_result(copy):
 
 
 def test_formats(known, tmp_path):
-    sql = "SELECT 'é, \"x\"' AS text, sum(2) AS total, -0.25::DOUBLE AS low, 'nan'::DOUBLE AS odd, DATE '2004-02-01' AS day, NULL::INT AS none, ['a'] AS list"
+    sql = """SELECT 'é, "x"' AS text, sum(2) AS total, -0.25::DOUBLE AS low, 'nan'::DOUBLE AS odd,
+                    DATE '2004-02-01' AS day, NULL::INT AS none, ['a'] AS list"""
 
     def shown(*options):
         return cli("sql", known.run.url, sql, *options).stdout
@@ -280,8 +282,8 @@ def genres(books, metadata):
     "text",
     [
         "file,main genre\ntexts/a0-0.txt,gothic\ntexts/a1-0.txt,gothic\ntexts/a2-0.txt,satire\n",
-        "\ufeffMy novels;\r\n\r\nFile;Main Genre\r\nA0-0;gothic \r\n\r\na1-0.TXT;gothic\r\nC:\\me\\texts\\a2-0.txt;satire\r\n",
-        "source,filename,main genre\nGutenberg,a0-0.txt,gothic\nGutenberg,a1-0.txt,gothic\nGutenberg,a2-0.txt,satire\n",
+        "\ufeffBooks;\r\n\r\nFile;Main Genre\r\nA0-0;gothic \r\n\r\na1-0.TXT;gothic\r\nC:\\texts\\a2-0.txt;satire\r\n",
+        "source,filename,main genre\nweb,a0-0.txt,gothic\nweb,a1-0.txt,gothic\nweb,a2-0.txt,satire\n",
         "doc_id,main genre\na0-0,gothic\na1-0,gothic\na2-0,satire\n",
         "id,author,gender,main genre\n1,a0,f,gothic\n2,a1,f,gothic\n3,a2,m,satire\n",
     ],

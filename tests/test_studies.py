@@ -19,6 +19,7 @@ from embodied_core.evaluation.labelled import write_labelled
 from embodied_core.studies.baselines import Task, pretrained_trial
 from embodied_core.studies.pretrained import PretrainedSettings
 
+MULTI_LABEL = "multi_label_classification"
 TEST = easy_rows(40, 2)
 EMBODIED_PERCENT = 100 * sum(row.embodied for row in TEST) / len(TEST)
 
@@ -139,8 +140,8 @@ def test_baselines_train_three_models_and_take_a_checkpoint(ray_session, data, t
     [
         (["joy", "Neutral"], [1, 0], None, 100),
         (["joy", "Neutral"], [1, 2], None, 0),
-        (["joy", "neutral"], [1, 2], "multi_label_classification", 100),
-        (["joy", "fear"], [-1, -2], "multi_label_classification", 0),
+        (["joy", "neutral"], [1, 2], MULTI_LABEL, 100),
+        (["joy", "fear"], [-1, -2], MULTI_LABEL, 0),
     ],
 )
 def test_what_counts_as_emotional(data, tmp_path, labels, logits, problem_type, recall):
@@ -154,8 +155,10 @@ def test_what_counts_as_emotional(data, tmp_path, labels, logits, problem_type, 
 
 def test_a_checkpoint_that_would_mislead_is_refused(data, tmp_path):
     task = Task(dev=TEST, test=TEST, events=[[]] * len(TEST))
+    unnamed = ["LABEL_0", "LABEL_1"]
     for encoder, message in (
-        (checkpoint(data, tmp_path, ["LABEL_0", "LABEL_1"], [0, 1]), "--neutral"),
+        (checkpoint(data, tmp_path / "one", unnamed, [0, 1]), "every text would count"),
+        (checkpoint(data, tmp_path / "many", unnamed, [0, 1], problem_type=MULTI_LABEL), "have no names"),
         (str(data / "encoder"), "plain encoder"),
         (str(data), "Cannot load"),
     ):

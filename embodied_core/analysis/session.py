@@ -66,6 +66,7 @@ def open_session(
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
             "temp_directory": scratch,
+            "enable_external_file_cache": not files.is_local(run.url),
         }
         with duckdb.connect(config=settings) as db:
             session = Session(run, db)
@@ -82,6 +83,7 @@ class Session:
 
     def start(self, metadata: files.PathLike | None, gold: files.PathLike | None) -> None:
         self.db.execute("SET enable_progress_bar = false; SET python_enable_replacements = false")
+        self.db.execute("SET parquet_metadata_cache = true")
         self._set("run", self._reach(self.run))
         self.db.execute(SETUP.read_text("utf-8"))
         if metadata is not None:

@@ -130,6 +130,11 @@ def _is_emotional(model: TextModel, texts: Sequence[str], task: Task) -> np.ndar
             f"{model.settings.encoder} picks one of {', '.join(model.labels)}, so every text would count as "
             "emotional. Name its neutral label with --neutral, or give --multi-label if it picks any number."
         )
+    if model.labels[1:2] == ["LABEL_1"] and task.neutral == NEUTRAL_LABELS:
+        raise EmbodiedError(
+            f"The labels of {model.settings.encoder} have no names, so one may mean no emotion. "
+            "Say which, as in --neutral LABEL_27, or give --neutral none if there is no such label."
+        )
     model.tokenizer.truncation_side = "left"  # so that a long context is cut, and not the sentence
     probabilities = model.probabilities(texts)
     if model.multi_label:

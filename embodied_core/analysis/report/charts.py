@@ -129,7 +129,7 @@ def series(rows: Sequence[Estimate], reference: float) -> Markup:
     marks += [
         _line(x(a.x), y(a.value), x(b.x), y(b.value), ACCENT, stroke_opacity="0.45")
         for a, b in pairwise(rows)
-        if not (a.small or b.small)
+        if not (a.small or b.small) and x(b.x) - x(a.x) < 1.5 * gap
     ]
     labelled = -math.inf
     for row in rows:
@@ -196,6 +196,8 @@ def heat_map(
                 )
             )
     y = 22 + len(parts) * _ROW + 12
+    if all(cell["small"] for cell in cells.values()):
+        return canvas(y, *marks)
     marks += [
         text("log odds", 0, y + 9, fill=MUTED, font_size=12),
         *scale_bar("heat-scale", stops, LOG_ODDS_TICKS, 110, y, 290),

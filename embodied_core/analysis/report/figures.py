@@ -76,7 +76,7 @@ def _notes(shown: Sequence[Row], rows: Sequence[Row], things: str) -> str:
         table = "the largest" if len(rows) == MAX_GROUPS else "all"
         notes.append(f"It shows {len(shown)} {things}; the CSV has {table} {len(rows)}.")
     if any(row["small"] for row in shown):
-        notes.append("A hollow point (†) has too little behind it to rank.")
+        notes.append("A hollow point (†) has too little behind it to rank, and may run off the axis.")
     return " ".join(notes)
 
 
@@ -89,7 +89,7 @@ def _rates(
 
 def _parts(facts: Facts, rate: float) -> Iterator[Figure]:
     shown = _commonest(facts.parts, _PARTS_SHOWN, "embodied")
-    lead = "The share of each part's mentions that are embodied, with its 95% interval. The dashed line is the corpus's rate."
+    lead = "The share of each part's mentions that are embodied, with its 95% interval. The corpus's rate is dashed."
     yield _rates(
         "rate_by_body_part", "How often a part carries emotion", facts.parts, shown, "body_part", rate, lead
     )
@@ -106,7 +106,7 @@ def _parts(facts: Facts, rate: float) -> Iterator[Figure]:
 
 def _groups(facts: Facts, rate: float) -> Iterator[Figure]:
     for field, rows in facts.groups.items():
-        name, title = f"rate_by_{field}", f"By {field.replace('_', ' ')}"
+        name, title = f"rate_by_{field}", f"Rate by {field.replace('_', ' ')}"
         numbered = [row for row in rows if row["mentions"] and _is_number(row["value"])]
         if len(numbered) > 8:
             points = [(row, _estimate(row, f"{row['value']:g}", row["value"])) for row in numbered]
@@ -119,7 +119,10 @@ def _groups(facts: Facts, rate: float) -> Iterator[Figure]:
         if facts.difference and facts.difference.field == field:
             yield _difference(facts.difference)
     shown = _commonest(facts.possessors, _GROUPS_SHOWN)
-    yield _rates("rate_by_possessor", "By whose body it is", facts.possessors, shown, "possessor", rate, "")
+    if len(shown) > 1:
+        yield _rates(
+            "rate_by_possessor", "Rate by whose body it is", facts.possessors, shown, "possessor", rate, ""
+        )
 
 
 def _is_number(value: Any) -> bool:
@@ -139,8 +142,8 @@ def _difference(difference: Difference) -> Figure:
     ]
     a, b = (charts.shorten(value, 24) for value in (difference.a, difference.b))
     caption = (
-        "The difference of the rates in percentage points, and each group's mentions. One interval in twenty misses "
-        f"zero by chance. {_notes(shown, difference.rows, 'rows')}"
+        "The difference of the rates in percentage points, and each group's mentions. Where there is none, one "
+        f"interval in twenty still misses zero. {_notes(shown, difference.rows, 'rows')}"
     )
     chart = charts.intervals(estimates, 0, differences=True)
     return Figure("compare_groups", f"Rate for “{a}” minus rate for “{b}”", caption, chart, difference.rows)
@@ -164,11 +167,13 @@ def _trends(facts: Facts, rate: float) -> Iterator[Figure]:
             (row, _estimate(row, row["month"], int(row["month"][:-3]) * 12 + int(row["month"][-2:])))
             for row in dated
         ]
-        yield _series("rate_by_month", "By month", facts.months, points, rate, "")
+        yield _series("rate_by_month", "Rate by month", facts.months, points, rate, "")
     if not all(row["small"] for row in facts.positions):
         points = [(row, _estimate(row, row["tenth"], row["tenth"])) for row in facts.positions]
         lead = "From the first tenth of each document to the last."
-        yield _series("rate_by_position", "By position in the document", facts.positions, points, rate, lead)
+        yield _series(
+            "rate_by_position", "Rate by position in the document", facts.positions, points, rate, lead
+        )
 
 
 def _funnel(rows: list[Row]) -> Figure:
