@@ -77,7 +77,9 @@ def main() -> None:
         count = math.ceil(options.mentions / small.require("extract").balance["mentions"]["kept"])
         run = write_run(large, copies(small, count))
         gold = enumerate(query(small, GOLD).to_pylist())
-        write_gold(run, "sample", (row | {"mention_id": f"{n % count}-{row['mention_id']}"} for n, row in gold))
+        write_gold(
+            run, "sample", (row | {"mention_id": f"{n % count}-{row['mention_id']}"} for n, row in gold)
+        )
     extracted = Run.open(large).require("extract")
     print(
         f"{extracted.balance['mentions']['kept']:,} mentions in {extracted.balance['documents']['kept']:,} documents, "

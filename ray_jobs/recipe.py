@@ -41,7 +41,7 @@ def recipe(file: files.PathLike, *, output: files.PathLike | None = None) -> Non
     from ray_jobs.session import check_output
 
     steps = read_recipe(file, output=output)
-    for path in {step.context.params.get(name) for step in steps for name in _OUTPUTS} - {None}:
+    for path in filter(None, {step.context.params.get(name) for step in steps for name in _OUTPUTS}):
         check_output(path)
     for number, step in enumerate(steps, 1):
         console.print(f"[{number}/{len(steps)}] {step}")
@@ -64,7 +64,7 @@ def read_recipe(file: files.PathLike, *, output: files.PathLike | None = None) -
     if not isinstance(run := str(output) if output else run, str):
         raise EmbodiedError(f'{file} names no run folder. Put run = "runs/NAME" at its top, or give -o RUN.')
     tables = _tables(settings, file)
-    steps, faults = [], []
+    steps, faults = list[Step](), []
     for stage, table in tables:
         try:
             steps.append(_step(stage, table, _linked(stage, run.rstrip("/"), tables, steps)))

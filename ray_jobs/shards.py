@@ -58,7 +58,7 @@ def map_items(
         num_cpus=1,
         num_gpus=gpus or None,
     )
-    results = {}
+    results: dict[int, Result] = {}
     with worker_errors(), progress(title, len(items)) as update:
         for batch in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
             results |= {row["index"]: cloudpickle.loads(row["result"]) for row in batch.to_pylist()}

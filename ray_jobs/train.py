@@ -125,7 +125,7 @@ def _search(
     searched = [
         name for name, value in asdict(grid[0][0]).items() if any(getattr(t[0], name) != value for t in grid)
     ]
-    results, leaders = [], []
+    results, leaders = list[dict[str, Any]](), []
     for number, seeded in enumerate(grid):
         titles = [
             f"Train {number * len(seeded) + n + 1}/{len(grid) * len(seeded)}" for n in range(len(seeded))
@@ -146,9 +146,8 @@ def _search(
         best = max(range(len(seeded)), key=lambda index: outcomes[index]["dev"]["macro_f1"])
         leaders.append((results[-1]["dev"]["macro_f1"], trials[best], seeded[best]))
         _, leader, chosen = max(leaders, key=lambda entry: entry[0])
-        for beaten in {*trials, *(entry[1] for entry in leaders)} - {
-            leader
-        }:  # the paper's grid would fill 80 GB
+        # The weights of the paper's whole grid would fill 80 GB.
+        for beaten in {*trials, *(entry[1] for entry in leaders)} - {leader}:
             files.remove(f"{beaten}/{names.WEIGHTS}")
     return leader, chosen, results
 

@@ -119,7 +119,7 @@ def _layout(keys: tuple[str, ...], wanted: tuple[str, ...]) -> tuple[str | None,
 
 def to_documents(chunk: Sequence[Item], settings: ExtractSettings) -> Documents:
     texts, encoded, fields, failures = [], [], [], []
-    last_file, wanted = None, _TEXT_COLUMNS
+    last_file, wanted = None, tuple[str, ...]()
     for file, _, item in chunk:
         if file is not last_file:
             last_file, wanted = file, _wanted(file, settings)

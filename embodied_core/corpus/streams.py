@@ -62,7 +62,7 @@ def open_binary(file: InputFile) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
-def open_text(file: InputFile, encoding: str | None = None) -> Iterator[IO[str]]:
+def open_text(file: InputFile, encoding: str | None = None) -> Iterator[io.TextIOWrapper]:
     """Bytes that do not fit the encoding become lone surrogates, so that one record fails and not the file."""
     with open_binary(file) as binary:
         stream = io.BufferedReader(_UpToDamage(binary), ENCODING_SAMPLE_BYTES)

@@ -95,7 +95,8 @@ def _records(rows: Iterable[Row], wanted: Collection[str], separator: str = "") 
         return
     header = _find_header(top, wanted)
     if header is None:
-        raise missing_column(wanted, max((cells for _, cells in top[:5]), key=len))
+        widest = max((cells for _, cells in top[:5]), key=len)
+        raise missing_column(wanted, widest)
     names = _distinct(header[1])
     for number, cells in chain(top[top.index(header) + 1 :], filled):
         if len(names) == 1:

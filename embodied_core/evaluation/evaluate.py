@@ -93,7 +93,8 @@ def _by_body_part(
 def _worst_errors(examples: Sequence[Example], predicted: Predictions) -> list[dict[str, Any]]:
     truth = _truth(examples)
     wrong = sorted(
-        np.flatnonzero(truth != predicted.embodied), key=lambda i: -abs(truth[i] - predicted.p_embodied[i])
+        np.flatnonzero(truth != predicted.embodied).tolist(),
+        key=lambda i: -abs(truth[i] - predicted.p_embodied[i]),
     )
     return [
         {

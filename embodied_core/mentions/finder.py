@@ -70,12 +70,11 @@ class Finder:
         context = [tidy(earlier) for earlier in sentences[max(index - CONTEXT_SENTENCES, 0) : index]]
         for match in self._matcher.matches(sentence):
             outside = outside_cheer_scope(match)
+            reason = outside if self.scope == "cheer" else None
             if is_other_sense(sentence, match):
                 reason = "not_body_part"
             elif is_sexual:
                 reason = "sexual_content"
-            else:
-                reason = outside if self.scope == "cheer" else None
             yield (
                 match.body_part,
                 sentence,

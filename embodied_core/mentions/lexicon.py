@@ -48,7 +48,7 @@ class BodyParts:
 
     @classmethod
     def _parse(cls, path: PathLike, known: dict[str, str]) -> "BodyParts":
-        forms = {}
+        forms: dict[str, str] = {}
         for line in filter(None, map(_entries, read_lines(path))):
             for entry in line:
                 if not re.fullmatch(r"[^\W\d_]+(?:[ '-][^\W\d_]+)*", entry):

@@ -85,7 +85,7 @@ class Classifier:
         """A neutral mention has no emotion, unless `every_emotion` asks for the likeliest all the same."""
         p_embodied = sigmoid(self.screen.logits(mentions)) if self.screen else np.ones(len(mentions))
         passed = p_embodied >= (self.screen.cut if self.screen else 0)
-        read = np.flatnonzero(passed | every_emotion)
+        read = np.flatnonzero(passed | every_emotion).tolist()
         logits = np.zeros((len(mentions), 2 + len(EMOTIONS)))
         logits[read] = self.logits([mentions[index] for index in read])
         slope, intercept = self.info.calibration

@@ -172,8 +172,8 @@ def _dialogues(folder: str) -> Iterable[Text]:
     for split, name in zip(SPLITS, ("train", "valid", "test"), strict=True):
         if files.exists(f"{folder}/labels.txt"):
             names = [label for (label,) in read_fields(f"{folder}/labels.txt")]
-            for _, row in read_table(f"{folder}/{name}.csv", wanted=("text",)):
-                yield Text(row["text"].strip(), (names[int(row["label"])],), split)
+            for _, record in read_table(f"{folder}/{name}.csv", wanted=("text",)):
+                yield Text(record["text"].strip(), (names[int(record["label"])],), split)
         else:
             header, *rows = read_fields(f"{folder}/{name}.csv", ",")
             label, text = header.index("context"), header.index("prompt")

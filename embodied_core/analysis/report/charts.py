@@ -148,7 +148,7 @@ def series(rows: Sequence[Estimate], reference: float) -> Markup:
 
 def bars(rows: Sequence[tuple[str, int, float, str, bool]]) -> Markup:
     """Each row is a label, a count, a length from 0 to 1, a colour and whether it starts a group."""
-    marks, y = [], -8
+    marks, y = list[Markup](), -8
     for label, count, length, colour, starts in rows:
         y += _ROW + (10 if starts and marks else 0)
         weight = "bold" if starts else None

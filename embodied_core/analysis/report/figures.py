@@ -134,7 +134,9 @@ def _difference(difference: Difference) -> Figure:
     estimates = [
         Estimate(
             row["body_part"],
-            *(row[f"difference{end}"] for end in ("", "_low", "_high")),
+            row["difference"],
+            row["difference_low"],
+            row["difference_high"],
             counts=f"{row['mentions_a']:,} and {row['mentions_b']:,}",
             small=row["small"],
         )
