@@ -40,6 +40,7 @@ SELECT value, mentions, embodied, predicted_rate, labelled,
        rests_on, small OR labelled < _min_mentions() AS small
 FROM estimates
 WHERE (SELECT CASE WHEN count(*) > 0 THEN true ELSE error(
-    'No gold label can correct the rate. It must come from a random sample, and with your own model from the '
-    || 'test split. Draw a random sample with: embodied annotate export ' || getvariable('run')) END FROM sample)
+    'No gold label can correct the rate. It must come from a random sample whose disputed and skipped rows are '
+    || 'settled, and with your own model from the test split. Settle them and import again, or draw a random '
+    || 'sample with: embodied annotate export ' || getvariable('run')) END FROM sample)
 ORDER BY value;

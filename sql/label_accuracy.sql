@@ -1,6 +1,6 @@
 -- The accuracy of each label source, and of the model, where gold labels exist.
 -- Samples drawn in different ways stay apart: one drawn by uncertainty is harder than the corpus.
--- @split      The gold split to use, or all. Default: all for the bundled model, else test.
+-- @split      The gold split that judges the model, or all. Default: all for the bundled model, else test.
 WITH truth AS MATERIALIZED (
     FROM gold
 ), answers AS (

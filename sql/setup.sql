@@ -80,12 +80,14 @@ CREATE OR REPLACE TEMP VIEW gold_labels WITH (defer_binding) AS
 -- Joined views
 
 -- A table named `metadata` adds its columns. It shares one column with `documents`, such as `source`.
--- Its `metadata_date`, if that is a date, serves for documents that have none.
+-- Its `metadata_date`, if that is a date, serves for documents that have none. The subquery hides the table's
+-- `rowid`, on which a field of that name would be joined too.
 SET VARIABLE _documents = (
     SELECT CASE WHEN count(*) = 0 THEN 'FROM documents'
                 WHEN bool_or(column_name = 'metadata_date' AND data_type = 'DATE') THEN
-                    'SELECT * REPLACE (coalesce(date, metadata_date) AS date) FROM documents NATURAL LEFT JOIN metadata'
-                ELSE 'FROM documents NATURAL LEFT JOIN metadata' END
+                    'SELECT * REPLACE (coalesce(date, metadata_date) AS date)
+                     FROM documents NATURAL LEFT JOIN (FROM metadata)'
+                ELSE 'FROM documents NATURAL LEFT JOIN (FROM metadata)' END
     FROM duckdb_columns() WHERE table_name = 'metadata'
 );
 
@@ -151,8 +153,8 @@ CREATE OR REPLACE TEMP MACRO _min_clusters() AS 10;
 CREATE OR REPLACE TEMP MACRO _min_effective_clusters() AS 5;
 CREATE OR REPLACE TEMP MACRO _min_mentions() AS 30;
 
-CREATE OR REPLACE TEMP MACRO _names_author(name) AS name IN (
-    'author', 'author_id', 'user', 'user_id', 'username', 'screen_name', 'participant', 'participant_id', 'speaker');
+CREATE OR REPLACE TEMP MACRO _names_author(name) AS
+    regexp_full_match(name, '(author|user|blogger|participant|speaker)(_?(id|name))?|screen_name');
 
 CREATE OR REPLACE TEMP MACRO _known(author) AS nullif(nullif(author::VARCHAR, ''), '[deleted]');
 

@@ -4,17 +4,21 @@ import csv
 import json
 import random
 import shutil
+from pathlib import Path
 
 import openpyxl
 import pytest
+from analysed import store_sentences
 from conftest import cli
 from hypothesis import given
 from hypothesis import strategies as st
 from made_runs import add_table, make_run, spelled
 
+from embodied_core.analysis.report import write_report
 from embodied_core.errors import EmbodiedError
 from embodied_core.evaluation.labelled import read_labelled, sentence_key
 from embodied_core.labeling.annotation.agreement import kappa
+from embodied_core.labeling.annotation.cautions import gold_cautions
 from embodied_core.labeling.annotation.cheer import cheer_json
 from embodied_core.labeling.annotation.exporting import export_sheets
 from embodied_core.labeling.annotation.importing import import_sheets
@@ -169,6 +173,20 @@ def test_disputes_hold_back_the_test_set_and_the_rate_until_they_are_adjudicated
     emotions = [row["emotion"] for row in read_gold(run) if row["label"] == "embodied"]
     assert (emotions.count("joy"), emotions.count("fear")) == (12, 48)
     assert sum(map(len, gold(tmp_path / "gold").values())) == 120
+
+
+def test_open_rows_and_a_changed_corpus_are_said_with_the_gold_labels(tmp_path):
+    run = store_sentences(tmp_path / "run", [f"My [heart] raced {spelled(n)}." for n in range(3)])
+    export_sheets(run, tmp_path / "sheets", annotators=["ana"])
+    rows = filled(tmp_path / "sheets" / "ana.xlsx")
+    import_sheets(run, save(tmp_path / "ana.csv", [rows[0], rows[-1]]))
+    assert "001-random are left out until" in cli("sql", run.url, "label_counts").stderr
+    import_sheets(run, save(tmp_path / "ana.csv", rows))
+    assert gold_cautions(run) == []
+    for manifest in (tmp_path / "run" / "_stages").iterdir():
+        manifest.write_text(manifest.read_text().replace('"mentions": "made"', '"mentions": "grown"'))
+    assert "extracted anew after 001-random" in cli("sql", run.url, "corrected_rate").stderr
+    assert "extracted anew after 001-random" in Path(write_report(run)).read_text("utf-8")
 
 
 def test_a_disputed_emotion_is_listed_and_holds_nothing_back(run, sheets, tmp_path):

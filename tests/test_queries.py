@@ -171,9 +171,11 @@ def test_a_novels_rate_rests_on_its_passages(tmp_path, novels, corpus_unit):
 
 
 def test_documents_with_no_author_are_not_one_cluster(tmp_path):
-    made = make_known(tmp_path, user_id=[f"u{n}" for n in range(17)] + ["", "[deleted]", None], author=[None])
+    made = make_known(
+        tmp_path, author_name=[f"u{n}" for n in range(17)] + ["", "[deleted]", None], author=[None]
+    )
     expected = interval(
-        made.rows, lambda row: row["user_id"] if str(row["user_id"])[:1] == "u" else row["doc_id"]
+        made.rows, lambda row: row["author_name"] if str(row["author_name"])[:1] == "u" else row["doc_id"]
     )
     agrees(query(made.run, "rate").to_pylist()[0], expected)
 

@@ -248,12 +248,24 @@ def test_three_novels_with_metadata(tmp_path):
         words in html
         for words in (
             "rest on passages of 50",
+            "take no account of who wrote them",
             "by genre",
             "(none given)",
             "by source",
             "1 row of the metadata",
         )
     )
+
+
+def test_a_report_to_share_rests_on_the_chosen_cluster_and_names_nobody(tmp_path):
+    schools = [f"school{n}" for n in range(12)]
+    made = make_known(tmp_path / "run", documents_each=1, mentions_each=(8, 12), school=schools)
+    (tmp_path / "people.csv").write_text("file,name\na0-0,Ana Secret\na1-0,Ben Secret\n")
+    url = write_report(made.run, cluster="School", metadata=tmp_path / "people.csv", sentences=0)
+    html, expected = Path(url).read_text("utf-8"), interval(made.rows, "school")
+    assert f"{expected['rate_low']:.1%} to {expected['rate_high']:.1%}" in html
+    assert "clustering in 12 values of “school”" in html
+    assert "Secret" not in html and "school0" not in html
 
 
 def test_fields_of_any_kind_can_be_compared(tmp_path):

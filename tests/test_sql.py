@@ -13,7 +13,7 @@ from pathlib import Path
 import openpyxl
 import pyarrow.parquet as pq
 import pytest
-from analysed import add_gold, make_known, store_sentences
+from analysed import add_gold, make_known, store, store_sentences
 from bucket import bucket  # noqa: F401
 from conftest import ROOT, cli
 from hypothesis import given
@@ -208,6 +208,7 @@ def test_formats(known, tmp_path):
     assert shown().splitlines()[2] == 'é, "x"      2  -0.2500  nan  2004-02-01        ["a"]'
     shown("-o", tmp_path / "out.parquet")
     assert pq.read_table(tmp_path / "out.parquet")["low"].to_pylist() == [-0.25]
+    assert "Cast it" in cli("sql", known.run.url, "SELECT INTERVAL 1 DAY", "--format", "parquet").stderr
     assert json.loads(cli("sql", known.run.url, "FROM mentions LIMIT 0", "--format", "json").stdout) == []
 
 
@@ -301,6 +302,22 @@ def test_metadata_in_a_workbook_says_what_matched_nothing(books, tmp_path):
     workbook.save(tmp_path / "books.xlsx")
     with pytest.warns(UserWarning, match="elsewhere/a1-0.txt"):
         assert set(genres(books, tmp_path / "books.xlsx")) == {"gothic", None}
+
+
+def test_metadata_joins_on_its_key_alone_however_an_accent_is_stored(tmp_path):
+    run = store(tmp_path / "run", [{"doc_id": "a", "source": "Bronte\u0308.txt", "words": 3, "rowid": 7}], [])
+    (tmp_path / "books.csv").write_text("file,genre\nBront\u00eb.txt,gothic\n", "utf-8")
+    found = query(run, "SELECT genre FROM kept_documents", metadata=tmp_path / "books.csv")
+    assert found.to_pylist() == [{"genre": "gothic"}]
+
+
+def test_a_field_that_was_renamed_is_found_or_pointed_to(tmp_path):
+    made = make_known(tmp_path, authors=2, input_position=["nurse", "cook"], input_source=["web"])
+    with open_session(made.run) as session:
+        assert {row["value"] for row in session.rows("rate_by", field="Position")} == {"cook", "nurse"}
+        assert session.notes == []
+        session.rows("rate_by", field="source")
+        assert "input_source" in session.notes[0]
 
 
 def test_metadata_dates_fill_in(tmp_path):

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from embodied_core.analysis.summary import printable
+from embodied_core.errors import EmbodiedError
 
 _WIDEST_COLUMN = 80
 
@@ -19,7 +20,10 @@ _WIDEST_COLUMN = 80
 def encode(table: pa.Table, kind: str) -> Iterator[bytes]:
     if kind == "parquet":
         buffer = pa.BufferOutputStream()
-        pq.write_table(table, buffer, compression="zstd")
+        try:
+            pq.write_table(table, buffer, compression="zstd")
+        except pa.ArrowNotImplementedError as error:
+            raise EmbodiedError(f"Parquet cannot hold a column ({error}). Cast it to VARCHAR.") from error
         yield buffer.getvalue().to_pybytes()
     elif kind == "json":
         names = _distinct(table.column_names)

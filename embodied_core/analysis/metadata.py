@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 from typing import Any
+from unicodedata import normalize
 
 import duckdb
 import pyarrow as pa
@@ -100,7 +101,8 @@ def _match_files(
 
 
 def _tails(name: str) -> list[str]:
-    parts = name.replace("\\", "/").casefold().removeprefix("./").split("/")
+    """macOS stores an accent apart from its letter, where a spreadsheet has one character."""
+    parts = normalize("NFC", name).replace("\\", "/").casefold().removeprefix("./").split("/")
     return ["/".join(parts[start:]) for start in range(len(parts))]
 
 

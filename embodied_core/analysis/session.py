@@ -13,7 +13,9 @@ import fsspec
 import pyarrow as pa
 
 from embodied_core.analysis.named import SETUP, find_named
+from embodied_core.corpus.record import field_name
 from embodied_core.errors import EmbodiedError
+from embodied_core.labeling.annotation.cautions import gold_cautions
 from embodied_core.mentions.mention import EMBODIED, EMOTIONS, NEUTRAL
 from embodied_core.store import files
 from embodied_core.store.run import Run
@@ -111,6 +113,8 @@ class Session:
                     self._set(name, None)
         if named and named.name == "compare_groups":
             _require_both_groups(table, given)
+        if named and named.name.startswith(("label_", "corrected_")):
+            self.notes.extend(gold_cautions(self.run))
         return table
 
     def rows(self, sql_or_name: str, **parameters: Any) -> list[dict[str, Any]]:
@@ -119,12 +123,16 @@ class Session:
     def column(self, name: str, *views: str) -> str:
         """The column that the user means, however they spell it."""
         known = [column for view in views for column in self.db.view(view).columns]
-        spelled = "_".join(str(name).lower().split())
-        if spelled not in known:
+        found = [
+            column for prefix in ("", "input_", "metadata_") if (column := prefix + field_name(name)) in known
+        ]
+        if not found:
             raise EmbodiedError(
                 f"There is no field {name!r}. Choose from: {', '.join(dict.fromkeys(known))}."
             )
-        return spelled
+        if len(found) > 1:
+            self.notes.append(f"This is the run's own {found[0]}. Your column of that name is {found[1]}.")
+        return found[0]
 
     def _add_metadata(self, path: files.PathLike) -> None:
         from embodied_core.analysis.metadata import read_metadata
@@ -163,7 +171,8 @@ class Session:
             case "cluster" if text in ("documents", "passages"):
                 return text
             case "field" if query == "rate_by":
-                if f"rate_by_{text}" in ("rate_by_body_part", "rate_by_possessor", "rate_by_position"):
+                fields = self.db.view("kept_documents").columns
+                if text in ("body_part", "possessor", "position") and f"input_{text}" not in fields:
                     raise EmbodiedError(
                         f"{text} belongs to a mention, not a document. Use the query rate_by_{text}."
                     )

@@ -131,6 +131,11 @@ def _sql_text(query: str) -> str:
 @click.option(
     "--by", metavar="FIELD", multiple=True, help="Compare the groups of this field. Repeat it for several."
 )
+@click.option(
+    "--cluster",
+    metavar="FIELD",
+    help="What the intervals take as independent: a field, documents or passages.  [default: authors, if enough]",
+)
 @_metadata_option
 @click.option(
     "--sentences", type=click.IntRange(0, 10_000), default=1000, help="The most sentences to include."

@@ -26,12 +26,14 @@ def write_report(
     output: files.PathLike | None = None,
     title: str | None = None,
     by: str | Sequence[str] = (),
+    cluster: str | None = None,
     metadata: files.PathLike | None = None,
     sentences: int = 1000,
 ) -> str:
     """Writes the report, by default as RUN/report.html, and gives its URL.
 
     `by` names the fields whose groups to compare; by default those with a few repeated values are taken.
+    `cluster` is what the intervals take as independent: "documents", "passages" or a field.
     The page holds at most `sentences` sentences. With 0 it quotes nothing from the corpus.
     """
     run = Run.open(run)
@@ -39,7 +41,7 @@ def write_report(
     _check_replaceable(url)
     predicted = run.require("predict")
     with open_session(run, metadata=metadata) as session:
-        facts = gather(session, [by] if isinstance(by, str) else by, max(sentences, 0))
+        facts = gather(session, [by] if isinstance(by, str) else by, cluster, max(sentences, 0))
     if run.manifest("predict") != predicted:
         raise EmbodiedError(f"{run.url} changed while the report was made. Run: embodied report {run.url}")
     page = _render(facts, title or run.url.rpartition("/")[2])

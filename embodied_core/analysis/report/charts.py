@@ -81,7 +81,7 @@ def percent(share: float) -> str:
 
 
 def signed(number: float) -> str:
-    return f"{number:+.1f}".replace("-", "−")
+    return f"{number:+z.1f}".replace("-", "−")
 
 
 def shorten(label: Any, most: int) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from embodied_core.analysis.session import Session
+from embodied_core.labeling.annotation.cautions import gold_cautions
 from embodied_core.store.run import Manifest
 
 Row = dict[str, Any]
@@ -68,6 +69,7 @@ class Facts:
     predicted: Manifest
     unit: str  # what the corpus's intervals take as independent
     unmatched_metadata: int
+    gold_cautions: list[str]
     funnel: list[Row]
     overall: Row | None  # None when no mention was kept
     corrected: Row | None
@@ -84,17 +86,24 @@ class Facts:
     sentences_each: int
 
 
-def gather(session: Session, by: Sequence[str], sentences: int) -> Facts:
+def gather(session: Session, by: Sequence[str], cluster: str | None, sentences: int) -> Facts:
     quotes, each = sentences > 0, max(sentences // 125, 8)
-    fields = [session.column(name, "kept_documents") for name in by] or _choose_fields(session, quotes)
-    session.db.execute("SET VARIABLE _fields = ?::VARCHAR[]", [[name for name in fields if name != "doc_id"]])
+    if cluster is not None and cluster not in ("documents", "passages"):
+        cluster = session.column(cluster, "kept_documents")
+    fields = [session.column(name, "kept_documents") for name in by] or _choose_fields(
+        session, cluster, quotes
+    )
+    needed = [name for name in (*fields, cluster) if name not in (None, "doc_id")]
+    session.db.execute("SET VARIABLE cluster = ?::VARCHAR", [cluster])
+    session.db.execute("SET VARIABLE _fields = ?::VARCHAR[]", [needed])
     session.db.execute(_JOIN_ONCE)
     groups = {field: _largest(session, "rate_by", field=field) for field in fields}
     return Facts(
         extracted=session.run.require("extract"),
         predicted=session.run.require("predict"),
-        unit=_value(session, "SELECT getvariable('_corpus_unit')"),
+        unit=_value(session, "SELECT _unit(NULL)"),
         unmatched_metadata=len(session.unmatched),
+        gold_cautions=gold_cautions(session.run),
         funnel=[row for row in session.rows("funnel") if row["step"] != "files"],
         overall=next(iter(session.rows("rate")), None),
         corrected=_corrected(session),
@@ -125,20 +134,24 @@ def _largest(session: Session, name: str, **parameters: Any) -> list[Row]:
     return table.to_pylist()
 
 
-def _choose_fields(session: Session, quotes: bool) -> list[str]:
-    """Fields with a few short values that repeat, which rules out names, titles and addresses."""
+def _choose_fields(session: Session, cluster: str | None, quotes: bool) -> list[str]:
+    """Fields with a few short values that repeat, which rules out names, titles and addresses.
+
+    Those of the metadata need not repeat, unless the report is one to share.
+    """
     from embodied_core.corpus.dates import DATE_FIELDS
     from embodied_core.store.schemas import DOCUMENTS
 
     own = session.db.view("documents").columns
     given = [name for name in session.db.view("kept_documents").columns if name not in own]
-    passed_over = {*DOCUMENTS.names, *DATE_FIELDS, "metadata_date"}
+    passed_over = {*DOCUMENTS.names, *DATE_FIELDS, "metadata_date", cluster}
     names = [name for name in (*given, *own) if name not in passed_over][:_FIELDS_LOOKED_AT]
     profiles = {row["field"]: row for row in session.rows(_FIELD_PROFILES, names=[*names, "source"])}
     chosen = [
         name
         for name in names
-        if name in profiles and (name in given or profiles[name]["filled"] >= 3 * profiles[name]["values"])
+        if name in profiles
+        and ((quotes and name in given) or profiles[name]["filled"] >= 3 * profiles[name]["values"])
     ]
     # Many files of a corpus with fields are only its pieces. A file's name may also name a person.
     if quotes and "source" in profiles and (chosen == [] or profiles["source"]["values"] <= 6):

@@ -11,6 +11,7 @@ from embodied_core.analysis.formats import csv_lines
 from embodied_core.analysis.report import charts
 from embodied_core.analysis.report.charts import Estimate
 from embodied_core.analysis.report.facts import MAX_GROUPS, Difference, Facts, Row
+from embodied_core.analysis.report.methods import unit_name
 from embodied_core.mentions.mention import EMOTIONS
 
 _PARTS_SHOWN = 20
@@ -71,7 +72,8 @@ def _commonest(rows: Sequence[Row], count: int, by: str = "mentions") -> list[Ro
 def _notes(shown: Sequence[Row], rows: Sequence[Row], things: str) -> str:
     """What a figure leaves out, and what its intervals rest on."""
     units = {row["rests_on"] for row in shown if not row["small"]}
-    notes = [f"The intervals rest on {' and '.join(sorted(units))}."] if units else []
+    limit = ", and take no account of who wrote them" if units & {"documents", "passages"} else ""
+    notes = [f"The intervals rest on {' and '.join(map(unit_name, sorted(units)))}{limit}."] if units else []
     if len(shown) < sum(1 for row in rows if row.get("mentions", 1)):
         table = "the largest" if len(rows) == MAX_GROUPS else "all"
         notes.append(f"It shows {len(shown)} {things}; the CSV has {table} {len(rows)}.")
@@ -144,8 +146,8 @@ def _difference(difference: Difference) -> Figure:
     ]
     a, b = (charts.shorten(value, 24) for value in (difference.a, difference.b))
     caption = (
-        "The difference of the rates in percentage points, and each group's mentions. Where there is none, one "
-        f"interval in twenty still misses zero. {_notes(shown, difference.rows, 'rows')}"
+        "The difference of the rates in percentage points, and each group's mentions. Even where the groups do not "
+        f"differ, one interval in twenty misses zero. {_notes(shown, difference.rows, 'rows')}"
     )
     chart = charts.intervals(estimates, 0, differences=True)
     return Figure("compare_groups", f"Rate for “{a}” minus rate for “{b}”", caption, chart, difference.rows)

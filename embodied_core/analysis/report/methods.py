@@ -17,7 +17,7 @@ _SCOPES = {
 
 def headline(facts: Facts) -> list[tuple[str, str]]:
     """Each figure, and what it is."""
-    documents = facts.extracted.balance["documents"]["kept"]
+    documents = facts.extracted.balance["documents"].get("kept", 0)
     if not (overall := facts.overall):
         return [("0", f"body-part mentions in {_many(documents, 'document')}")]
     figures = [
@@ -34,7 +34,7 @@ def headline(facts: Facts) -> list[tuple[str, str]]:
 
 
 def cautions(facts: Facts) -> list[str]:
-    found = []
+    found = list(facts.gold_cautions)
     if lost := facts.extracted.lost:
         found.append(f"This run is incomplete: {_many(len(lost), 'input file')} could not be read in full.")
     if facts.unmatched_metadata:
@@ -49,8 +49,8 @@ def cautions(facts: Facts) -> list[str]:
         )
     elif facts.unit == "passages":
         found.append(
-            "With fewer than ten documents, the intervals rest on passages of 50 sentences. They describe these "
-            "texts, and say nothing of other authors or works."
+            "The intervals rest on passages of 50 sentences. They describe these texts, and say nothing of other "
+            "authors or works."
         )
     return found
 
@@ -72,6 +72,10 @@ def score_rows(facts: Facts) -> list[list[str]]:
     ]
 
 
+def unit_name(unit: str) -> str:
+    return unit if unit in ("authors", "documents", "passages") else f"values of “{unit}”"
+
+
 def _extraction(facts: Facts) -> str:
     settings, balance = facts.extracted.settings, facts.extracted.balance
     parts = (
@@ -81,8 +85,9 @@ def _extraction(facts: Facts) -> str:
     )
     words = f" (by {PurePath(settings['sexual_words']).name})" if settings["sexual_words"] else ""
     rare = ", parts in under 0.1% of mention sentences" if settings["drop_rare_parts"] else ""
+    documents = _many(balance["documents"].get("kept", 0), "document")
     return (
-        f"We analysed {_many(balance['documents']['kept'], 'document')} from {_many(settings['files'], 'file')} with "
+        f"We analysed {documents} from {_many(settings['files'], 'file')} with "
         f"embodied {__version__}. A mention is {_SCOPES[settings['scope']]} (scope “{settings['scope']}”); the "
         f"body parts are {'those in ' if settings['body_parts'] else ''}{parts}. Repeated documents{rare}, other senses "
         f"of the words and sentences with sexual content{words} were left out, which kept "
@@ -123,9 +128,8 @@ def _model(settings: dict[str, Any]) -> str:
 def _intervals(facts: Facts) -> str:
     overall = facts.overall
     if overall and overall["rests_on"] != "mentions":
-        basis = (
-            f"with the effective sample size reduced for clustering in {overall['clusters']:,} {facts.unit}"
-        )
+        clusters = f"{overall['clusters']:,} {unit_name(facts.unit)}"
+        basis = f"with the effective sample size reduced for clustering in {clusters}"
     else:
         basis = "that take each mention as independent, as there are too few clusters to do otherwise"
     return (

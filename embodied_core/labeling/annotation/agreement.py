@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
-from embodied_core.labeling.annotation.samples import Sample
+from embodied_core.labeling.annotation.samples import RANDOM, Sample
 from embodied_core.mentions.mention import Example
 
 
@@ -77,3 +77,8 @@ def verdicts(sample: Sample) -> Verdicts:
             row, label=labels.pop(), emotion=emotions.pop() if len(emotions) == 1 else None
         )
     return result
+
+
+def is_waiting(sample: Sample, found: Verdicts) -> bool:
+    """Disputed and skipped rows are the hard ones: without them, the rest is no random sample."""
+    return sample.drawn_by == RANDOM and bool(found.disputed or found.skipped) and not sample.accepts_open

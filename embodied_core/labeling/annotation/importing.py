@@ -8,7 +8,7 @@ from itertools import count
 
 from embodied_core.errors import EmbodiedError
 from embodied_core.evaluation.labelled import labelled_lines, sentence_key
-from embodied_core.labeling.annotation.agreement import Agreement, Verdicts, agreements, verdicts
+from embodied_core.labeling.annotation.agreement import Agreement, Verdicts, agreements, is_waiting, verdicts
 from embodied_core.labeling.annotation.cheer import cheer_json
 from embodied_core.labeling.annotation.outputs import replace_own, require_folder
 from embodied_core.labeling.annotation.samples import FOLDER, RANDOM, SPLITS, Sample, Vote, load_samples
@@ -127,7 +127,7 @@ def _publish(run: Run, samples: Sequence[Sample], folder: str, adjudications: Se
     gold: dict[tuple[str, str], Example] = {}
     for sample, found in sorted(begun, key=lambda item: item[0].drawn_by == RANDOM):  # as in sql/setup.sql
         for row in found.settled.values():
-            if not (_is_waiting(sample, found) and assigned[sentence_key(row.sentence)] == "test"):
+            if not (is_waiting(sample, found) and assigned[sentence_key(row.sentence)] == "test"):
                 gold[row.id, row.sentence] = row
     splits: dict[str, list[Example]] = {name: [] for name in SPLITS}
     for row in gold.values():
@@ -139,18 +139,13 @@ def _publish(run: Run, samples: Sequence[Sample], folder: str, adjudications: Se
     replace_own(run, contents)
     for sample, found in begun:
         sample.save(run)
-        _store(run, sample, {} if _is_waiting(sample, found) else found.settled, assigned)
+        _store(run, sample, {} if is_waiting(sample, found) else found.settled, assigned)
     return Imported(
         samples=[_status(sample, found) for sample, found in begun],
         splits={name: dict(Counter(str(row.label) for row in rows)) for name, rows in splits.items() if rows},
         folder=folder,
         to_adjudicate=_list_open_rows(begun, folder, adjudications),
     )
-
-
-def _is_waiting(sample: Sample, found: Verdicts) -> bool:
-    """Disputed and skipped rows are the hard ones: without them, the rest is no random sample."""
-    return sample.drawn_by == RANDOM and bool(found.disputed or found.skipped) and not sample.accepts_open
 
 
 def _store(run: Run, sample: Sample, settled: dict[str, Example], assigned: dict[str, str]) -> None:
@@ -206,5 +201,5 @@ def _status(sample: Sample, found: Verdicts) -> SampleStatus:
         disputed=len(found.disputed),
         skipped=len(found.skipped),
         disputed_emotions=len(found.disputed_emotions),
-        is_waiting=_is_waiting(sample, found),
+        is_waiting=is_waiting(sample, found),
     )
