@@ -96,13 +96,14 @@ REPLIES = {
     "embodied": [
         "Yes", " yes.\n", "**Yes**", "YES!", "Yes, no doubt.", "Yes. No explanation.", "Answer: Yes", "Yes it is",
         '{"answer": "yes"}', "<think>No. Or...</think>\nYes", "The answer is yes.", "Yes - fear.",
-        "Yes (fear)", "(Yes)", "Answer: (yes)", "1. Yes",
+        "Yes (fear)", "(Yes)", "Answer: (yes)", "1. Yes", "Embodied", "Embodied: Yes", '{"is_embodied": true}',
     ],
-    "neutral": ["No", "No, 'my", '"No."', "No, it is not embodied.", "Not embodied", "No\n\nIt is an injury."],
+    "neutral": ["No", "No, 'my", '"No."', "No, it is not embodied.", "Not embodied", "No\n\nIt is an injury.",
+                "Embodied emotion: No", '{"embodied": false}', "Embodied - no", "Not embodied: an injury"],
     "unclear": [
         "Maybe", "Yes and no.", "Yes or No", "Yes/No", "Yes. No.", "No idea.", "No one can tell.", "Nose",
         "Yesterday", "Not sure", "I cannot help with that.", "No explanation.", "Yes?", "Yes, and no", "N/A",
-
+        "Embodied emotion: none",
     ],
     "empty": ["", " \n", "<think>Yes, I think"],
 }  # fmt: skip

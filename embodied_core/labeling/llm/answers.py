@@ -11,6 +11,8 @@ EMPTY, UNCLEAR, REFUSED, FAILED, TOO_LONG = "empty", "unclear", "refused", "fail
 _THINKING = re.compile(r"\A.*</think>|<think>.*\Z", re.S)
 _ASIDE = re.compile(r"(?<=\w) \(")
 _DECORATION = re.compile(r"[*_`#\"'“”‘’\[\]{}()<>]")
+# In "Embodied emotion: No" and {"embodied": false}, the word only names the answer.
+_HEADING = re.compile(r"(?<!not )\b(?:is)?embodied(?: ?emotion)?(?= ?:| - (?:yes|no))")
 # A verdict opens a sentence or follows "answer", and stands by itself: "no one knows" is none.
 _VERDICT = re.compile(
     r"(?:^|[.!\n]|\b(?:answer|label)(?: is)? ?:?)[ \t-]*"
@@ -51,6 +53,6 @@ def _outcome(reply: str) -> str:
     said = _THINKING.sub("", reply.replace("\r", "")).strip()
     if not said:
         return EMPTY
-    text = _DECORATION.sub("", _ASIDE.sub(", ", said)).strip().lower()
+    text = _HEADING.sub("answer", _DECORATION.sub("", _ASIDE.sub(", ", said)).strip().lower())
     verdicts = {EMBODIED if found[1] else NEUTRAL for found in _VERDICT.finditer(text)}
     return verdicts.pop() if len(verdicts) == 1 and not _BOTH.search(text) else UNCLEAR
