@@ -158,6 +158,16 @@ def test_the_four_patterns(sentence, tree, pattern, cue, masked):
             f"{I_DID_MY_PART} ADV/2/advmod CCONJ/8/cc ADV/8/advmod VERB/2/conj",
             "I shook my {head} and left",
         ),
+        (
+            "I shook my {head}... sadly.",
+            f"{I_DID_MY_PART} PUNCT/2/punct ADV/2/advmod PUNCT/2/punct",
+            "I shook my {head}.",
+        ),
+        (  # the parser has hung the next subject on the cue
+            "My {heart} pounded with fear and my hands shook",
+            f"{MY_PART_DID} ADP/5/case NOUN/3/obl CCONJ/8/cc PRON/8/nmod:poss NOUN/5/conj VERB/3/conj",
+            "My {heart} pounded and my hands shook",
+        ),
     ],
 )
 def test_masking_leaves_no_trace(sentence, tree, masked):
@@ -191,6 +201,18 @@ def test_masking_leaves_no_trace(sentence, tree, masked):
             "I never shout or stamp my {feet} angrily",
             "PRON/3/nsubj ADV/3/advmod VERB/0/root CCONJ/5/cc VERB/3/conj PRON/7/nmod:poss "
             "NOUN/5/obj ADV/5/advmod",
+            Unlabelled.NEGATED,
+        ),
+        ("Nobody clapped their {hands} happily", f"{I_DID_MY_PART} ADV/2/advmod", Unlabelled.NEGATED),
+        (
+            "My {hands} no longer shook with fear",
+            "PRON/2/nmod:poss NOUN/5/nsubj ADV/4/advmod ADV/5/advmod VERB/0/root ADP/7/case NOUN/5/obl",
+            Unlabelled.NEGATED,
+        ),
+        (
+            "I refused to hang my {head} in shame",
+            "PRON/2/nsubj VERB/0/root PART/4/mark VERB/2/xcomp PRON/6/nmod:poss NOUN/4/obj "
+            "ADP/8/case NOUN/4/obl",
             Unlabelled.NEGATED,
         ),
         ("My {hands} shook from fear", f"{MY_PART_DID} ADP/5/case NOUN/3/obl", Unlabelled.NO_PATTERN),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from embodied_core.labeling.parser import Parse, Word
 
 DASHES = frozenset({"-", "--", "---", "–", "—"})
-SEPARATORS = DASHES | {","}
+SEPARATORS = DASHES | {",", "...", "…"}
 PAIRS = {"(": ")", "[": "]", '"': '"', "'": "'", "*": "*", "/": "/"} | {mark: mark for mark in SEPARATORS}
 OPENERS = frozenset("([\"'*")
 CLOSERS = frozenset(".!?;:)]…")

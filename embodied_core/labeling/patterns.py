@@ -1,6 +1,6 @@
 """The four dependency patterns of Zhuang, Jiang and Riloff (2024), Section 5.1."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -12,7 +12,7 @@ from embodied_core.labeling.parser import Parse, Parser, Word, children, subtree
 from embodied_core.labeling.vetoes import is_expressive, is_negated
 from embodied_core.mentions.mention import Mention
 
-RULES_VERSION = 1  # Raise it when a change alters labels, so that runs are labelled again.
+RULES_VERSION = 2  # Raise it when a change alters labels, so that runs are labelled again.
 HEAD_TAGS = {"nsubj": ("VERB", "ADJ"), "obj": ("VERB",)}
 # Parsers take an unfamiliar adverb after a verb for one of these.
 MISREAD_ADVMOD = ("obj", "obl", "xcomp")
@@ -109,7 +109,7 @@ def _is_manner(parse: Parse, index: int, cues: Cues) -> bool:
 
 def _expression(parse: Parse, cue: int, cues: Cues) -> range:
     """The cue's phrase, with neighbours that belong to it wherever the parser has hung them."""
-    first, last = _extent(parse, cue)
+    first, last = _extent(parse, cue, without=_swallowed(parse, cue, cues))
     while (end := _continuation(parse, cue, last, cues)) is not None:
         last = end
     while first >= 1 and parse[first - 1].form in DEGREES:
@@ -120,6 +120,18 @@ def _expression(parse: Parse, cue: int, cues: Cues) -> range:
     if forms.count("(") > forms.count(")") and last + 1 < len(parse) and parse[last + 1].form == ")":
         last += 1
     return range(first, last + 1)
+
+
+def _swallowed(parse: Parse, cue: int, cues: Cues) -> set[int]:
+    """The next clause's start, where the parser reads "with fear and my hands shook" as a pair of nouns."""
+    return {
+        index
+        for twin in children(parse, cue)
+        if parse[twin].relation == "conj"
+        and parse[twin].form not in cues.nouns
+        and any(parse[child].deprel in ("nmod:poss", "nsubj") for child in children(parse, twin))
+        for index in range(subtree(parse, twin)[0], len(parse))
+    }
 
 
 def _continuation(parse: Parse, cue: int, last: int, cues: Cues) -> int | None:
@@ -142,12 +154,12 @@ def _is_twin_adverb(parse: Parse, index: int, cue: int) -> bool:
     return is_pair and parse[index].head == parse[cue].head
 
 
-def _extent(parse: Parse, head: int) -> tuple[int, int]:
+def _extent(parse: Parse, head: int, *, without: Container[int] = ()) -> tuple[int, int]:
     """The first and last word of a phrase, less the marks and conjunctions at its edges."""
     words = [
         index
         for index in subtree(parse, head)
-        if index == head or parse[index].upos not in ("PUNCT", "CCONJ")
+        if index == head or (index not in without and parse[index].upos not in ("PUNCT", "CCONJ"))
     ]
     return words[0], words[-1]
 

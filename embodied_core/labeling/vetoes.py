@@ -8,6 +8,8 @@ NEGATIONS = frozenset(
     {"not", "n't", "never", "no", "neither", "nor", "hardly", "barely", "scarcely", "cannot"}
     | {"dont", "didnt", "doesnt", "cant", "couldnt", "wont", "wouldnt", "wasnt", "isnt"}
 )
+# After these, the movement is not made, or not meant.
+WITHHOLDING = re.compile("refus|fail|pretend|resist")
 DENYING_MODIFIERS = frozenset(
     {"little", "less", "zero", "mock", "fake", "faux", "feigned", "pretend", "false"}
 )
@@ -29,8 +31,10 @@ CONTAINING = re.compile("fill|full$|overflow|brim|heavy$|laden|poison|dwell|cons
 
 
 def is_negated(parse: Parse, *, verb: int, part: int, cues: list[int]) -> bool:
-    no_part = any(parse[child].form in ("no", "neither") for child in children(parse, part))
-    return no_part or _verb_is_negated(parse, verb) or any(_cue_is_denied(parse, cue) for cue in cues)
+    # "no hand", and also "no one" and "no longer"
+    heads = [part, *(child for child in children(parse, verb) if parse[child].form in ("one", "longer"))]
+    has_no = any(parse[child].form in ("no", "neither") for head in heads for child in children(parse, head))
+    return has_no or _verb_is_negated(parse, verb) or any(_cue_is_denied(parse, cue) for cue in cues)
 
 
 def is_expressive(verb: str, body_part: str) -> bool:
@@ -44,11 +48,14 @@ def is_expressive(verb: str, body_part: str) -> bool:
 def _verb_is_negated(parse: Parse, verb: int) -> bool:
     """Also "didn't want to clap" and "didn't shout or clap", but not "couldn't help clapping"."""
     forms = {parse[child].form for child in children(parse, verb)}
-    if forms & (NEGATIONS | {"without"}):
+    subjects = {parse[child].form for child in children(parse, verb) if parse[child].relation == "nsubj"}
+    if forms & (NEGATIONS | {"without"}) or subjects & {"nobody", "none"}:
         return True
     head, relation = parse[verb].head, parse[verb].relation
     inherits = relation == "xcomp" or (relation == "conj" and "or" in forms)
-    return head is not None and inherits and parse[head].form != "help" and _verb_is_negated(parse, head)
+    if head is None or not inherits or parse[head].form == "help":
+        return False
+    return bool(WITHHOLDING.match(parse[head].form)) or _verb_is_negated(parse, head)
 
 
 def _cue_is_denied(parse: Parse, cue: int) -> bool:
