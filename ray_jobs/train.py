@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import partial
+from itertools import chain
 from pathlib import PurePath
 from statistics import mean
 from typing import Any
@@ -18,8 +19,9 @@ from embodied_core.model.data import TrainingData
 from embodied_core.model.settings import BUNDLED, TrainSettings, candidates
 from embodied_core.store import files
 from embodied_core.store.lock import locked
+from embodied_core.studies.splits import apart
 from ray_jobs.progress import console
-from ray_jobs.session import check_output
+from ray_jobs.session import check_output, check_visible
 from ray_jobs.shards import call_on_worker
 from ray_jobs.trial import run_trial, trial_key
 
@@ -53,7 +55,7 @@ def train(
     read["weak"] = _read(weak, positives=positives, exclude=[*rows["gold"], *rows["dev"], *rows["test"]])
     data = TrainingData(
         gold=[*rows["gold"], *(replace(row, label=None) for row in rows["emotions"] if row.emotion)],
-        weak=[row for examples in read["weak"].values() for row in examples],
+        weak=_not_held_out(list(chain(*read["weak"].values())), [*rows["dev"], *rows["test"]]),
         dev=rows["dev"],
         test=rows["test"],
     )
@@ -63,6 +65,7 @@ def train(
             raise EmbodiedError(
                 "The output would replace the model that training starts from. Name a new folder."
             )
+        check_visible(settings["encoder"])
     grid = candidates(preset, gold=bool(data.gold), weak=bool(data.weak), seeds=seeds, **settings)
     data = data.checked(grid[0][0].validation_rows)
     trained_from = files.fingerprint([trial_key(data, trial) for trials in grid for trial in trials])
@@ -118,6 +121,14 @@ def _read(paths: Paths, **weak_options: Any) -> dict[str, list[Example]]:
     return read
 
 
+def _not_held_out(weak: list[Example], held_out: Sequence[Example]) -> list[Example]:
+    """Before dev rows are drawn from them. If none would be left, the checks refuse them instead."""
+    kept = apart(weak, held_out) or weak
+    if left_out := len(weak) - len(kept):
+        console.print(f"Left out {left_out:,} weak rows that repeat a dev or test sentence")
+    return kept
+
+
 def _search(
     data: TrainingData, grid: list[list[TrainSettings]], folder: str, workers: int | None
 ) -> tuple[str, TrainSettings, list[dict[str, Any]]]:
@@ -149,6 +160,9 @@ def _search(
         # The weights of the paper's whole grid would fill 80 GB.
         for beaten in {*trials, *(entry[1] for entry in leaders)} - {leader}:
             files.remove(f"{beaten}/{names.WEIGHTS}")
+    if not files.exists(f"{leader}/{names.WEIGHTS}"):  # it lost in a wider search that was interrupted
+        files.remove(leader)
+        run_trial(data, chosen, folder, workers=workers)
     return leader, chosen, results
 
 

@@ -135,6 +135,27 @@ def test_labels_from_a_spreadsheet(tmp_path):
     ]
 
 
+def test_a_context_as_pandas_saves_it_and_a_column_of_token_counts(tmp_path):
+    (tmp_path / "a.csv").write_text(
+        "sentence,char_start,char_end,label,tokens,context\n"
+        "My heart raced.,3,8,embodied,4,\"['It was dark.', 'I ran.']\"\n"
+        "My heart raced.,3,8,embodied,4,[Later] I ran.\n"
+    )
+    contexts = [row.context for row in read_labelled(tmp_path / "a.csv")]
+    assert contexts == [("It was dark.", "I ran."), ("[Later] I ran.",)]
+
+
+def test_offsets_on_another_word_are_pointed_out_when_no_part_is_named(tmp_path, caplog):
+    rows = [CHEER_ROW, CHEER_ROW | {"body_part_token_idx": 11}]
+    assert len(read_labelled(write_jsonl(tmp_path / "a.jsonl", rows))) == 2
+    assert "no known body part: row 2 gives 'shook'" in caplog.text
+
+
+def test_a_paired_test_needs_both_labels(tmp_path):
+    with pytest.raises(EmbodiedError, match="only embodied rows"):
+        embodied.evaluate(write_jsonl(tmp_path / "a.jsonl", [ROW]), against="bundled")
+
+
 def test_evaluate_writes_what_it_scored(tmp_path):
     plain = {"sentence": "I cut my finger.", "char_start": 9, "char_end": 15, "label": "neutral"}
     file = write_jsonl(

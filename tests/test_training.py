@@ -23,6 +23,8 @@ from embodied_core.model.data import TrainingData, targets
 from embodied_core.model.losses import cross_entropy
 from embodied_core.model.settings import Schedule, TrainSettings, candidates
 from embodied_core.model.trial import Trial
+from embodied_core.store import files
+from ray_jobs.train import _not_held_out, _search
 from ray_jobs.trial import run_trial, trial_key
 
 
@@ -129,6 +131,27 @@ def test_other_rows_or_settings_are_another_run(encoder):
         trial_key(data, replace(settings, seed=1)),
     ]
     assert len(set(keys)) == 3 and keys[0] == trial_key(TrainingData(gold=easy_rows(9, 1)), settings)
+
+
+def test_a_narrower_search_trains_again_a_trial_whose_weights_were_discarded(tmp_path, monkeypatch):
+    def quick_trial(data, settings, folder, **_):
+        trial = f"{folder}/{settings.epochs}"
+        if not files.exists(f"{trial}/outcome.json"):
+            files.write_bytes(f"{trial}/model.safetensors", b"")
+            files.write_json(f"{trial}/outcome.json", {"dev": {"macro_f1": settings.epochs}})
+        return trial
+
+    monkeypatch.setattr("ray_jobs.train.run_trial", quick_trial)
+    grid = [[TrainSettings(epochs=epochs)] for epochs in (1, 2)]
+    for searched, winner in ((grid, "2"), (grid[:1], "1")):
+        assert _search(TrainingData(), searched, str(tmp_path), None)[0] == str(tmp_path / winner)
+        assert (tmp_path / winner / "model.safetensors").exists()
+
+
+def test_weak_rows_that_repeat_the_test_rows_are_not_drawn_as_dev_rows():
+    weak = easy_rows(100, 0)
+    data = TrainingData(weak=_not_held_out(weak, weak[:40]), test=weak[:40]).checked(2000)
+    assert len(data.weak) + len(data.dev) == 60
 
 
 def test_every_step_is_the_gold_mean_plus_lambda_times_the_weak_mean():

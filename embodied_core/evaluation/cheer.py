@@ -1,6 +1,7 @@
 """Fetching CHEER (Zhuang, Jiang and Riloff 2024)."""
 
 import tempfile
+from http.client import HTTPException
 from pathlib import Path
 from urllib.request import urlopen
 
@@ -29,7 +30,7 @@ def _fetch(url: str) -> bytes:
             copy.write_bytes(response.read())
             read_labelled(copy)  # a proxy's login page must not be kept as data
             return copy.read_bytes()
-    except (OSError, ValueError, EmbodiedError) as error:
+    except (OSError, HTTPException, ValueError, EmbodiedError) as error:
         raise EmbodiedError(
             f"Cannot download {url}: {error}\nCheck the connection, or name a mirror with --from."
         ) from error

@@ -29,6 +29,11 @@ def evaluate(
     if predictions and files.absolute(predictions) == files.absolute(file):
         raise EmbodiedError(f"The predictions would replace {file}. Name another file for them.")
     examples = read_labelled(file, encoding=encoding)
+    if against and len({example.label for example in examples}) < 2:
+        raise EmbodiedError(
+            f"The paired test is of macro F1, and {file} has only {examples[0].label} rows. "
+            "Leave out --against, or give a file with both labels."
+        )
     classifier = Classifier.load(model, threads=0)
     predicted = classifier.predict(examples, every_emotion=True)
     result = {**score(examples, predicted), "threshold": classifier.info.threshold}

@@ -1,7 +1,11 @@
 """Labelled files: this project's own shape, CHEER's JSON and CHEER-Ekman."""
 
+import ast
 import json
+import logging
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
@@ -18,14 +22,19 @@ _LABELS = {
     **dict.fromkeys(("neutral", "no", "false", "0"), NEUTRAL),
 }
 
+_log = logging.getLogger(__name__)
+
 
 def read_labelled(path: PathLike, *, encoding: str | None = None) -> list[Example]:
     """Every row of the file, in order. A row that cannot be trusted is an error."""
     parts = BodyParts.load()
-    examples, faults = [], []
+    examples, faults, doubts = [], [], []
     for number, record in read_table(path, wanted=("sentence", "tokens"), encoding=encoding):
         try:
-            examples.append(_example(_from_cheer(record) if "tokens" in record else record, number, parts))
+            is_cheer = "tokens" in record and "char_start" not in record
+            examples.append(row := _example(_from_cheer(record) if is_cheer else record, number, parts))
+            if not parts.part_of(row.word) and not record.get("body_part"):
+                doubts.append(f"row {number} gives {row.word!r}")
         except (ValueError, TypeError) as error:
             faults.append(f"row {number}: {error}")
         except KeyError as error:
@@ -37,6 +46,11 @@ def read_labelled(path: PathLike, *, encoding: str | None = None) -> list[Exampl
         raise EmbodiedError(f"Mend these rows of {path}:\n  " + "\n  ".join(faults[:5]) + more)
     if not examples:
         raise EmbodiedError(f"{path} holds no labelled rows.")
+    if doubts:
+        _log.warning(
+            f"In {len(doubts):,} rows of {path}, the offsets give no known body part: {doubts[0]}. "
+            "Mend them, or name the part in a body_part field."
+        )
     return examples
 
 
@@ -122,11 +136,13 @@ def _offset(value: Any) -> int:
 
 
 def _list(value: Any) -> list[Any]:
-    """In a spreadsheet a list is JSON text, or plain text that stands for one item."""
+    """In a spreadsheet a list is JSON, or Python as pandas writes it. Plain text stands for one item."""
     if not isinstance(value, str):
         return list(value or [])
-    try:
-        parsed = json.loads(value)
-    except ValueError:
-        return [value]
-    return parsed if isinstance(parsed, list) else [value]
+    with suppress(ValueError):
+        if isinstance(parsed := json.loads(value), list):
+            return parsed
+    if re.match(r"""\[+['"]""", value):
+        with suppress(ValueError, SyntaxError):
+            return list(ast.literal_eval(value))
+    return [value]
