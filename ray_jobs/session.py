@@ -6,6 +6,7 @@ import socket
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -91,7 +92,12 @@ def _without_cluster_services() -> Iterator[None]:
     They cost seconds, and the API server probes cloud metadata addresses even with usage statistics off.
     """
     idle = dict.fromkeys(("start_monitor", "start_log_monitor", "start_api_server"), mock.DEFAULT)
-    with mock.patch.multiple("ray._private.node.Node", **idle):
+    # With the agent's usual port, a second Ray on this machine would wait seconds for it.
+    any_port = partial(ray._private.parameter.RayParams, dashboard_agent_listen_port=0)
+    with (
+        mock.patch.multiple("ray._private.node.Node", **idle),
+        mock.patch("ray._private.parameter.RayParams", any_port),
+    ):
         yield
 
 

@@ -34,16 +34,17 @@ TEACHER = TrainSettings(
     context_dropout=0.35,
     checkpoint_steps=200,
 )
-STUDENT = TrainSettings(
+BEGINNER = TrainSettings(
     encoder="sentence-transformers/all-MiniLM-L6-v2",
-    epochs=4,
+    epochs=2,
     learning_rate=1.5e-4,
     batch_size=48,
     warmup=0.06,
-    weak_weight=8,
+    weak_weight=4,
     max_length=44,
     context_dropout=0.35,
 )
+STUDENT = replace(BEGINNER, epochs=3, learning_rate=1.2e-4, weak_weight=8, dropout=0, seed=1)
 SOURCES = {
     "gold": [
         "CHEER's first-person rows (Zhuang et al. 2024), recovered through BRIGHTER (Muhammad et al. 2025, CC BY 4.0)",
@@ -97,8 +98,9 @@ def main(data: Path, work: Path) -> None:
     pool = rows.worth_teaching(unlabelled, known) + rows.unlabelled_rows(data, books, known)
     lessons = taught(teacher, pool)
     course = replace(hard, weak=[*hard.weak, *lessons])
+    student = replace(STUDENT, encoder=run_trial(hard, BEGINNER, str(work / "beginner"), title="Beginner"))
     blueprint = Blueprint(
-        trial=run_trial(course, STUDENT, str(work / "student"), title="Student"),
+        trial=run_trial(course, student, str(work / "student"), title="Student"),
         data=TrainingData(gold=known.gold, weak=[*known.weak, *lessons], dev=known.dev),
         settings=STUDENT,
         trained_from=trial_key(course, STUDENT),
