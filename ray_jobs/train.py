@@ -15,11 +15,10 @@ from embodied_core.labeling.weak import weak_examples
 from embodied_core.mentions.mention import Example
 from embodied_core.model import folder as names
 from embodied_core.model.build import Blueprint, Scored, build_model
-from embodied_core.model.data import TrainingData
+from embodied_core.model.data import TrainingData, apart
 from embodied_core.model.settings import BUNDLED, TrainSettings, candidates
 from embodied_core.store import files
 from embodied_core.store.lock import locked
-from embodied_core.studies.splits import apart
 from ray_jobs.progress import console
 from ray_jobs.session import check_output, check_visible
 from ray_jobs.shards import call_on_worker
@@ -55,7 +54,7 @@ def train(
     read["weak"] = _read(weak, positives=positives, exclude=[*rows["gold"], *rows["dev"], *rows["test"]])
     data = TrainingData(
         gold=[*rows["gold"], *(replace(row, label=None) for row in rows["emotions"] if row.emotion)],
-        weak=_not_held_out(list(chain(*read["weak"].values())), [*rows["dev"], *rows["test"]]),
+        weak=list(chain(*read["weak"].values())),
         dev=rows["dev"],
         test=rows["test"],
     )
@@ -67,6 +66,8 @@ def train(
             )
         check_visible(settings["encoder"])
     grid = candidates(preset, gold=bool(data.gold), weak=bool(data.weak), seeds=seeds, **settings)
+    if left_out := len(data.weak) - len(apart(data.weak, [*data.dev, *data.test])):
+        console.print(f"Leaving out {left_out:,} weak rows that repeat a dev or test sentence")
     data = data.checked(grid[0][0].validation_rows)
     trained_from = files.fingerprint([trial_key(data, trial) for trials in grid for trial in trials])
     if (files.read_json(f"{output}/{names.INFO}") or {}).get("trained_from") != trained_from:
@@ -119,14 +120,6 @@ def _read(paths: Paths, **weak_options: Any) -> dict[str, list[Example]]:
             weak_examples(path, **weak_options) if is_run else read_labelled(path)
         )
     return read
-
-
-def _not_held_out(weak: list[Example], held_out: Sequence[Example]) -> list[Example]:
-    """Before dev rows are drawn from them. If none would be left, the checks refuse them instead."""
-    kept = apart(weak, held_out) or weak
-    if left_out := len(weak) - len(kept):
-        console.print(f"Left out {left_out:,} weak rows that repeat a dev or test sentence")
-    return kept
 
 
 def _search(

@@ -12,6 +12,7 @@ import ray
 from pyarrow.fs import FSSpecHandler, PyFileSystem
 from ray import train
 
+from embodied_core.errors import EmbodiedError
 from embodied_core.model.data import TrainingData
 from embodied_core.model.folder import INFO, OUTCOME, resolve
 from embodied_core.model.settings import TrainSettings
@@ -47,6 +48,8 @@ def run_trial(
 
     gpus = cluster_count("GPU") or min(cluster_limit("GPU"), 1)  # an autoscaler starts one when asked
     workers = workers or gpus or 1
+    if gpus and workers > (most := cluster_limit("GPU")):
+        raise EmbodiedError(f"Each worker takes a GPU, and Ray has {most}. Give --workers {most} or fewer.")
     threads = 1 if gpus else max(1, min(_largest_node(), cluster_count("CPU") // workers))
     fs, path = files.locate(trial)
     trainer = TorchTrainer(

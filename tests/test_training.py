@@ -24,7 +24,7 @@ from embodied_core.model.losses import cross_entropy
 from embodied_core.model.settings import Schedule, TrainSettings, candidates
 from embodied_core.model.trial import Trial
 from embodied_core.store import files
-from ray_jobs.train import _not_held_out, _search
+from ray_jobs.train import _search
 from ray_jobs.trial import run_trial, trial_key
 
 
@@ -150,8 +150,23 @@ def test_a_narrower_search_trains_again_a_trial_whose_weights_were_discarded(tmp
 
 def test_weak_rows_that_repeat_the_test_rows_are_not_drawn_as_dev_rows():
     weak = easy_rows(100, 0)
-    data = TrainingData(weak=_not_held_out(weak, weak[:40]), test=weak[:40]).checked(2000)
+    data = TrainingData(weak=weak, test=weak[:40]).checked(2000)
     assert len(data.weak) + len(data.dev) == 60
+
+
+def test_one_long_document_still_gives_dev_rows():
+    data = TrainingData(gold=[replace(row, doc_id="emma") for row in easy_rows(100, 0)]).checked(2000)
+    assert (len(data.gold), len(data.dev)) == (80, 20)
+
+
+def test_a_window_longer_than_the_encoder_reads_is_refused(encoder, tmp_path):
+    short = shutil.copytree(encoder, tmp_path / "short")
+    files.write_json(
+        short / "tokenizer_config.json",
+        files.read_json(short / "tokenizer_config.json") | {"model_max_length": 32},
+    )
+    with pytest.raises(EmbodiedError, match="at most 32 tokens"):
+        Trial(TrainingData(gold=easy_rows(10, 0)), TrainSettings(encoder=str(short)))
 
 
 def test_every_step_is_the_gold_mean_plus_lambda_times_the_weak_mean():

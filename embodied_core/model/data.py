@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,6 +12,8 @@ from embodied_core.errors import EmbodiedError
 from embodied_core.evaluation.labelled import sentence_key
 from embodied_core.mentions.mention import EMOTIONS, Example
 from embodied_core.store.files import fingerprint
+
+_MIN_DOCUMENTS = 20  # with fewer, as in three novels, sentences are held out instead
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,17 +34,16 @@ class TrainingData:
                 "There is nothing to train on. Give --gold FILE, --weak FILE_OR_RUN, or both."
             )
         _require_both_labels(self.training, "training")
-        data = self if self.dev else self._with_dev(validation_rows)
-        _require_both_labels(data.dev, "dev")
-        _refuse_overlap(data.gold, "gold", data.dev, "dev")
-        _refuse_overlap(data.gold, "gold", data.test, "test")
-        _refuse_overlap(data.dev, "dev", data.test, "test")
-        held_out = {sentence_key(row.sentence) for row in (*data.dev, *data.test)}
-        data = replace(data, weak=[row for row in data.weak if sentence_key(row.sentence) not in held_out])
+        data = replace(self, weak=apart(self.weak, [*self.dev, *self.test]))
         if self.weak and not data.weak:
             raise EmbodiedError(
                 "The weak rows overlap the dev or test rows entirely. Give rows that are apart."
             )
+        data = data if data.dev else data._with_dev(validation_rows)
+        _require_both_labels(data.dev, "dev")
+        _refuse_overlap(data.gold, "gold", data.dev, "dev")
+        _refuse_overlap(data.gold, "gold", data.test, "test")
+        _refuse_overlap(data.dev, "dev", data.test, "test")
         _require_both_labels(data.training, "training")
         return data
 
@@ -50,16 +51,12 @@ class TrainingData:
         """Whole documents are held out, from gold rows if they have both labels, in a fixed random order."""
         from_gold = len({row.label for row in self.gold} - {None}) == 2
         rows = self.gold if from_gold else self.weak
-        groups = [fingerprint(row.doc_id or sentence_key(row.sentence)) for row in rows]
+        by_document = len({row.doc_id for row in rows}) >= _MIN_DOCUMENTS
+        groups = [fingerprint((by_document and row.doc_id) or sentence_key(row.sentence)) for row in rows]
         ordered = sorted(groups)
         cut = ordered[min(limit, len(rows) // 5)] if rows else ""
         dev = [row for row, group in zip(rows, groups, strict=True) if group < cut and row.label]
-        held_out = {sentence_key(row.sentence) for row in dev}
-        gold, weak = (
-            [row for row in source if sentence_key(row.sentence) not in held_out]
-            for source in (self.gold, self.weak)
-        )
-        return replace(self, gold=gold, weak=weak, dev=dev)
+        return replace(self, gold=apart(self.gold, dev), weak=apart(self.weak, dev), dev=dev)
 
     def counts(self) -> dict[str, dict[str, int]]:
         splits = {"gold": self.gold, "weak": self.weak, "dev": self.dev, "test": self.test}
@@ -72,6 +69,12 @@ class TrainingData:
     @cached_property
     def digest(self) -> str:
         return hashlib.sha256(repr((self.gold, self.weak, self.dev, self.test)).encode()).hexdigest()
+
+
+def apart(rows: Iterable[Example], others: Sequence[Example]) -> list[Example]:
+    """The rows whose sentence is in none of the others."""
+    known = {sentence_key(row.sentence) for row in others}
+    return [row for row in rows if sentence_key(row.sentence) not in known]
 
 
 def targets(examples: Sequence[Example], close_call_doubt: float) -> np.ndarray:

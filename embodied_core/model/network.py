@@ -71,6 +71,8 @@ class Network(nn.Module):
             raise EmbodiedError(
                 f"{name} has no CLS and SEP tokens. Choose an encoder, such as BERT or RoBERTa."
             )
+        if max_length > (most := tokenizer.model_max_length):
+            raise EmbodiedError(f"{name} reads at most {most} tokens. Give --max-length {most} or less.")
         format = InputFormat(max_length, use_context, cls_id, sep_id)
         return cls(encoder, WindowEncoder(tokenizer.backend_tokenizer.to_str(), format))
 

@@ -10,11 +10,10 @@ from embodied_core.evaluation.calibration import fit_calibration
 from embodied_core.evaluation.metrics import calibration_error, label_scores
 from embodied_core.labeling.weak import mix
 from embodied_core.mentions.mention import Example
-from embodied_core.model.data import TrainingData
+from embodied_core.model.data import TrainingData, apart
 from embodied_core.model.settings import PAPER, TrainSettings
 from embodied_core.model.trial import Trial
 from embodied_core.studies import published
-from embodied_core.studies.splits import apart
 from embodied_core.studies.tables import Record, Table, best, label_figures, spread, where
 from embodied_core.studies.text_model import device
 

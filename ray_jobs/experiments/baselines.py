@@ -9,7 +9,7 @@ from typing import Any
 from embodied_core.errors import EmbodiedError
 from embodied_core.evaluation.labelled import read_labelled
 from embodied_core.labeling.parser import BUNDLED_PARSER, Parser, parser_id
-from embodied_core.model.data import TrainingData
+from embodied_core.model.data import TrainingData, apart
 from embodied_core.model.settings import PAPER
 from embodied_core.store.files import PathLike
 from embodied_core.studies.baselines import (
@@ -24,7 +24,6 @@ from embodied_core.studies.baselines import (
 from embodied_core.studies.emotion_sets import read_emotion_set
 from embodied_core.studies.events import EVENTS_VERSION, event_phrases
 from embodied_core.studies.pretrained import PretrainedSettings
-from embodied_core.studies.splits import apart
 from embodied_core.studies.tables import Record, Table
 from embodied_core.studies.text_model import TextModel
 from ray_jobs.experiments.runner import Planned, portable, run_trials

@@ -14,10 +14,9 @@ from embodied_core.labeling.llm.estimate import estimate
 from embodied_core.labeling.llm.labeller import Labeller, run_to_end
 from embodied_core.labeling.llm.prompts import Prompt
 from embodied_core.labeling.llm.settings import Limits, Quotas, Server, split_options
-from embodied_core.model.data import TrainingData
+from embodied_core.model.data import TrainingData, apart
 from embodied_core.store import files
 from embodied_core.studies.prompting import SHOTS, answer_scores, prompting_table
-from embodied_core.studies.splits import apart
 from embodied_core.studies.tables import Record, Table
 from ray_jobs.experiments.runner import Planned, run_trials, still_to_run
 from ray_jobs.llm_actors import RequesterPool
