@@ -6,8 +6,7 @@ from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
-from embodied_core.corpus.listing import find_files
-from embodied_core.corpus.streams import InputFile
+from embodied_core.corpus.listing import check_apart, find_files
 from embodied_core.errors import EmbodiedError
 from embodied_core.extraction.plan import GROUP_BYTES, Unit, plan_units
 from embodied_core.extraction.publishing import publish
@@ -37,13 +36,15 @@ def extract(inputs: files.PathLike | Sequence[files.PathLike], output: files.Pat
         }
     )
     finder = Finder.load(settings)
-    found, passed_over = find_files([inputs] if isinstance(inputs, str | os.PathLike) else inputs)
+    inputs = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
+    found, passed_over = find_files(inputs)
+    check_apart(inputs, found, output)
     if passed_over:
         console.print(
             f"Passed over {len(passed_over):,} file(s) that are not corpus files, such as {passed_over[0]}"
         )
     check_output(output)
-    check_visible(found[0].url)
+    check_visible(next((file for file in found if files.is_local(file.url)), found[0]).url)
     run = Run.create(output)
     with run.locked():
         method = replace(settings, body_parts=None, sexual_words=None, drop_rare_parts=False, date_order=None)
@@ -58,7 +59,6 @@ def extract(inputs: files.PathLike | Sequence[files.PathLike], output: files.Pat
             manifest = _manifest(run, key, settlement, {**asdict(settings), "files": len(found)})
             _drop_orphans(run, manifest)
             run.finish("extract", manifest)
-    _require_documents(manifest, found)
     return run
 
 
@@ -116,17 +116,3 @@ def _drop_orphans(run: Run, manifest: Manifest) -> None:
             continue
         derived = {name for name in stored if name.count("-") == 2}
         run.keep_only(table, {name for name in stored if name not in derived or shard_key(name) in alive})
-
-
-def _require_documents(manifest: Manifest, found: list[InputFile]) -> None:
-    if manifest.balance["documents"].get("kept"):
-        return
-    if manifest.lost:
-        raise EmbodiedError(f"No document could be read. {manifest.lost[0]}.")
-    failed = sum(manifest.balance["failures"].values())
-    why = (
-        f"{failed:,} record(s) could not be read; see: embodied sql RUN 'FROM failures'"
-        if failed
-        else "its text is empty"
-    )
-    raise EmbodiedError(f"The corpus is empty: {len(found):,} file(s), such as {found[0].source}, and {why}.")

@@ -105,9 +105,8 @@ class _Worker:
         ):
             raise EmbodiedError(WORKER_DIED)
         os.environ["TOKENIZERS_PARALLELISM"] = "false"  # one core each
-        gc.set_threshold(
-            100_000
-        )  # a shard makes many objects and no cycles; collecting took a tenth of the time
+        # A shard makes many objects and no cycles; collecting took a tenth of the time.
+        gc.set_threshold(100_000)
         result = self.work(cloudpickle.loads(batch["item"][0].as_py()))
         return pa.table({"index": batch["index"], "result": [cloudpickle.dumps(result)]})
 

@@ -6,6 +6,7 @@ import json
 import lzma
 import zipfile
 from datetime import date
+from unittest import mock
 
 import openpyxl
 import pyarrow as pa
@@ -20,6 +21,7 @@ from embodied_core.corpus.documents import read_chunks, to_documents
 from embodied_core.corpus.fields import field_columns
 from embodied_core.corpus.listing import find_files
 from embodied_core.errors import EmbodiedError
+from embodied_core.mentions.finder import Finder
 from embodied_core.mentions.settings import ExtractSettings
 
 ROWS = [
@@ -48,6 +50,9 @@ def as_workbook():
     book, data = openpyxl.Workbook(), io.BytesIO()
     for row in (["My corpus"], [], ["ID", "Age", "Zip", "Text"], *(list(row.values()) for row in ROWS)):
         book.active.append(row)
+    codebook = book.create_sheet()
+    for row in (["Column", "Meaning"], ["Text", "What the person wrote"], ["Age", "Years"]):
+        codebook.append(row)
     book.save(data)
     return data.getvalue()
 
@@ -71,6 +76,13 @@ FORMS = {
     "lines.json": LINES.encode(),
     "bom and [brackets].JSONL": LINES.replace("\n", "\r\n\r\n").encode("utf-8-sig"),
     "utf16.jsonl": LINES.encode("utf-16"),
+    "no mark.jsonl": LINES.encode("utf-16-le"),
+    "no mark.csv": as_csv().encode("utf-16-be"),
+    "joined.jsonl": LINES.encode().replace("é".encode(), b"\xe9"),
+    "columns.json": json.dumps({name: [row[name] for row in ROWS] for name in ROWS[0]}).encode(),
+    "pandas.json": json.dumps(
+        {name: dict(enumerate(row[name] for row in ROWS)) for name in ROWS[0]}
+    ).encode(),
     "keys.jsonl": LINES.replace('"text"', '"Text"').encode(),
     "list.json": json.dumps(ROWS, indent=2).encode(),
     "wrapped.json": json.dumps({"posts": ROWS}, indent=2).encode(),
@@ -149,7 +161,8 @@ def test_a_truncated_archive_gives_what_it_can_and_says_what_is_lost(tmp_path, s
 
 
 @pytest.mark.parametrize(
-    ("name", "content"), [("a.csv", "id,story\n1,hello\n"), ("a.jsonl", '{"id": 1, "story": "hello"}')]
+    ("name", "content"),
+    [("a.csv", "id,story,type\n1,hello,post\n2,bye,comment\n"), ("a.jsonl", '{"id": 1, "story": "hello"}')],
 )
 def test_a_missing_text_column_names_the_columns(tmp_path, name, content):
     (tmp_path / name).write_text(content)
@@ -162,6 +175,93 @@ def test_encoding_overrules_the_guess(tmp_path):
     (tmp_path / "a.txt").write_bytes("Привет, my heart".encode("koi8-r"))
     assert read(tmp_path / "a.txt", encoding="koi8-r")[0]["text"] == "Привет, my heart"
     assert read(tmp_path / "a.txt", encoding="utf-8")[0]["_failure"] == "bad_encoding"
+
+
+@pytest.mark.parametrize("text", ["½ my heart™", "my heart → ☺"])
+def test_utf8_with_odd_symbols_stays_utf8(tmp_path, text):
+    (tmp_path / "a.txt").write_bytes(text.encode())
+    assert read(tmp_path / "a.txt")[0]["text"] == text
+
+
+def test_a_bad_byte_costs_only_its_record(tmp_path):
+    (tmp_path / "a.txt").write_bytes("“John’s heart”\n".encode() + b"bad \x81\n")
+    rows = read(tmp_path / "a.txt", lines=True)
+    assert [row["_failure"] or row["text"] for row in rows] == ["“John’s heart”\n", "bad_encoding"]
+
+
+def test_a_named_encoding_is_checked_and_drops_its_mark(tmp_path):
+    (tmp_path / "a.csv").write_text('"id","text"\n1,hello\n', encoding="utf-8-sig")
+    assert readers.read_table(tmp_path / "a.csv", wanted=["text"], encoding="UTF8") == [
+        (2, {"id": "1", "text": "hello"})
+    ]
+    with pytest.raises(EmbodiedError, match="no encoding 'hex'"):
+        readers.read_table(tmp_path / "a.csv", wanted=["text"], encoding="hex")
+
+
+def locked_zip():
+    data = bytearray(FORMS["a.zip"])
+    data[data.find(b"PK\1\2") + 8] |= 1
+    return bytes(data)
+
+
+DAMAGED = {
+    "page.parquet": b"PAR1" + b"\xff" * 40 + FORMS["a.parquet"][44:],
+    "cut.parquet.gz": gzip.compress(FORMS["a.parquet"])[:-50],
+    "cut.xlsx.gz": gzip.compress(FORMS["a.xlsx"])[:-50],
+    "header.zip": b"\0" + FORMS["a.zip"][1:],
+    "password.zip": locked_zip(),
+}
+
+
+@pytest.mark.parametrize("name", DAMAGED)
+def test_a_damaged_file_is_a_loss_and_no_crash(tmp_path, name):
+    (tmp_path / name).write_bytes(DAMAGED[name])
+    assert read(tmp_path / name)[0]["_failure"] == "unreadable_file"
+
+
+def test_a_small_truncated_archive_gives_what_it_can(tmp_path):
+    data = gzip.compress("".join(json.dumps({"text": f"post {n**3}"}) + "\n" for n in range(900)).encode())
+    (tmp_path / "a.jsonl.gz").write_bytes(data[: len(data) * 3 // 4])
+    assert len(read(tmp_path / "a.jsonl.gz")) > 100
+
+
+def test_json_lines_are_known_by_their_first_two_however_long(tmp_path):
+    (tmp_path / "a.json").write_text((json.dumps({"text": "word " * 80_000}) + "\n") * 2)
+    assert [row["words"] for row in read(tmp_path / "a.json")] == [80_000, 80_000]
+
+
+def test_odd_names_and_ids_lose_nothing(tmp_path):
+    record = {"text": "a", "id": 12345678901234.0, "source": 1, "input_source": 2, "\ud83d": 3}
+    (tmp_path / "a.jsonl").write_text(json.dumps(record))
+    (row,) = read(tmp_path / "a.jsonl")
+    assert [row[name] for name in ("_id", "input_source", "input_source_3", "?")] == [
+        "12345678901234",
+        1,
+        2,
+        3,
+    ]
+
+
+def test_a_document_with_too_many_mentions_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(documents, "MAX_MENTIONS", 10)
+    (tmp_path / "a.txt").write_text("my heart raced and " * 10 + "\n" + "my heart raced and " * 11)
+    settings = ExtractSettings(lines=True)
+    (chunk,) = read_chunks(find_files([tmp_path])[0], settings)
+    table = to_documents(chunk, settings, Finder.load(settings).count).table
+    assert table["_failure"].to_pylist() == [None, "document_too_long"]
+
+
+def test_a_folder_that_cannot_be_listed_is_an_error(tmp_path):
+    with mock.patch("os.scandir", side_effect=PermissionError), pytest.raises(PermissionError):
+        find_files([tmp_path])
+
+
+def test_a_glob_sees_a_change_behind_a_link(tmp_path):
+    (tmp_path / "target").write_text("one")
+    (tmp_path / "a.txt").symlink_to(tmp_path / "target")
+    before = find_files([tmp_path / "*.txt"])
+    (tmp_path / "target").write_text("another")
+    assert find_files([tmp_path / "*.txt"]) != before
 
 
 def test_folders_globs_and_stray_files(tmp_path):
@@ -182,6 +282,7 @@ def test_folders_globs_and_stray_files(tmp_path):
     [
         "2004-07-20", "2004/7/20", "20,July,2004", "July 20, 2004", "20-Jul-04", "20040720", "38188", "1090324800",
         "1090324800000", "2004-07-20T23:30:00-05:00", "Tue Jul 20 12:00:00 +0000 2004", "7/20/04 1:05 PM", "20.07.2004",
+        "2004-07-20 10:00:00+00", "2004-07-20 10:00 CEST", "July 20, 2004 at 5:00 PM", "Tue 20/07/2004 10am",
     ],
 )  # fmt: skip
 def test_date_spellings(spelling):
@@ -222,11 +323,13 @@ def test_books_lose_their_header_and_licence(shared_data):
         (["24.0", "31", "NA", None], [24, 31, None, None]),
         (["3.50", "1,234.5", "1.2E+03", "#DIV/0!"], [3.5, 1234.5, 1200.0, None]),
         (["0,25", "1.234,5", "1\u202f000"], [0.25, 1234.5, 1000.0]),
+        (["1e-05", "0.5"], [1e-05, 0.5]),
         (["007", "1"], None),
         (["1e3"], None),
         (["1.1", "1.10"], None),
         (["24", "1.031"], None),
         (["NA", "EU"], None),
+        (["#pizza"], None),
     ],
 )
 def test_numbers_are_read_as_spelled_or_else_stay_text(written, numbers):

@@ -1,6 +1,7 @@
 import gzip
 import json
 import os
+import shutil
 from datetime import date
 from pathlib import Path
 
@@ -185,6 +186,19 @@ def test_trouble_gets_a_clear_message(tmp_path, name, content, status, message):
     (tmp_path / name).write_bytes(content)
     result = cli("scan", tmp_path / name, "-o", tmp_path / "run")
     assert (result.exit_code, message in result.output) == (status, True), result.output
+
+
+def test_a_mistyped_column_costs_no_earlier_results(example_run, tmp_path):
+    run = Run.open(shutil.copytree(example_run, tmp_path / "run"))
+    before = stamps(run, "documents", "mentions", "predictions")
+    assert "no 'txet' column" in cli("scan", EXAMPLE_CORPUS, "-o", run.url, "--text-column", "txet").output
+    assert stamps(run, "documents", "mentions", "predictions") == before
+
+
+def test_a_run_may_not_hide_its_own_corpus(tmp_path):
+    write_jsonl(tmp_path / "a.jsonl", [{"text": "My heart raced."}])
+    assert "a folder of its own" in cli("scan", tmp_path, "-o", tmp_path).output
+    assert os.listdir(tmp_path) == ["a.jsonl"]
 
 
 def test_a_folder_of_the_users_is_not_written_over(tmp_path):

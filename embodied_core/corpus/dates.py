@@ -20,11 +20,13 @@ DATE_FIELDS = (
 )
 
 _CLOCK = re.compile(
-    r"[T ]*\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[AP]\.?M\b\.?)? ?"
-    r"(?:Z|UTC|GMT|[A-Z]{2}T\b)?(?:[+-]\d\d:?\d\d)?",
+    r"(?:\bat)?[T ]*\d{1,2}(?::\d\d(?::\d\d(?:[.,]\d+)?)?|(?= ?[AP]M\b)) ?(?:[AP]\.?M\b\.?)? ?"
+    r"(?:Z|UTC|GMT|(?-i:[A-Z]{2,3}T)\b)?(?:[+-]\d\d(?::?\d\d)?)?",
     re.I,
 )
-_NUMERIC = re.compile(r"(\d{1,2})[./ -]+(\d{1,2})[./ -]+(\d{4}|\d\d)")
+_NUMERIC = re.compile(
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(\d{1,2})[./ -]+(\d{1,2})[./ -]+(\d{4}|\d\d)", re.I
+)
 _SPREADSHEET_DAY_ZERO = date(1899, 12, 30)
 
 

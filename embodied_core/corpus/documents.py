@@ -2,7 +2,8 @@
 
 import re
 import string
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, pairwise
@@ -18,10 +19,13 @@ from embodied_core.corpus.dates import DATE_FIELDS, read_date
 from embodied_core.corpus.fields import column_name, possible_kinds, written_columns
 from embodied_core.corpus.readers import DELIMITED, PROSE, WORKBOOKS, parse_json, read_records
 from embodied_core.corpus.record import (
+    MAX_MENTIONS,
     MAX_RECORD_CHARS,
     TOO_LONG,
+    TOO_MANY_MENTIONS,
     BadRecord,
     Record,
+    distinct_names,
     field_name,
     missing_column,
 )
@@ -114,16 +118,18 @@ def _layout(keys: tuple[str, ...], wanted: tuple[str, ...]) -> tuple[str | None,
     """The key that holds the text, and column names for the others."""
     by_name = {field_name(key): key for key in reversed(keys)}
     text_key = next((by_name[name] for name in wanted if name in by_name), None)
-    return text_key, tuple(column_name(field_name(key)) for key in keys if key != text_key)
+    return text_key, tuple(distinct_names(column_name(field_name(key)) for key in keys if key != text_key))
 
 
-def to_documents(chunk: Sequence[Item], settings: ExtractSettings) -> Documents:
+def to_documents(
+    chunk: Sequence[Item], settings: ExtractSettings, count_mentions: Callable[[str], int] | None = None
+) -> Documents:
     texts, encoded, fields, failures = [], [], [], []
     last_file, wanted = None, tuple[str, ...]()
     for file, _, item in chunk:
         if file is not last_file:
             last_file, wanted = file, _wanted(file, settings)
-        read = _read_document(parse_json(item) if isinstance(item, str) else item, wanted)
+        read = _read_document(parse_json(item) if isinstance(item, str) else item, wanted, count_mentions)
         failure, (text, data, others) = (read, ("", b"", {})) if isinstance(read, BadRecord) else (None, read)
         texts.append(text)
         encoded.append(data)
@@ -154,7 +160,7 @@ def to_documents(chunk: Sequence[Item], settings: ExtractSettings) -> Documents:
 
 
 def _read_document(
-    record: Record | BadRecord, wanted: tuple[str, ...]
+    record: Record | BadRecord, wanted: tuple[str, ...], count_mentions: Callable[[str], int] | None
 ) -> tuple[str, bytes, Record] | BadRecord:
     if isinstance(record, BadRecord):
         return record
@@ -165,14 +171,10 @@ def _read_document(
             text = "\n\n".join(text)
         elif isinstance(text, list | dict):
             return BadRecord("malformed", f"{text_key!r} holds nested values, not text")
+        elif isinstance(text, bytes):
+            text = text.decode(errors="surrogateescape")
         else:
-            text = (
-                text.decode(errors="surrogateescape")
-                if isinstance(text, bytes)
-                else ""
-                if text is None
-                else str(text)
-            )
+            text = "" if text is None else str(text)
     if len(text) >= MAX_RECORD_CHARS:
         return TOO_LONG
     try:
@@ -183,10 +185,10 @@ def _read_document(
             return BadRecord(
                 "bad_encoding", "it has bytes outside the file's encoding; name that with --encoding"
             )
-        data = clean(
-            text.encode(errors="ignore").decode()
-        ).encode()  # half an emoji, where a text was cut off
-        text = data.decode()
+        text = clean(text.encode(errors="ignore").decode())  # half an emoji, where a text was cut off
+        data = text.encode()
+    if len(text) > 5 * MAX_MENTIONS and count_mentions and count_mentions(text) > MAX_MENTIONS:
+        return TOO_MANY_MENTIONS
     return text, data, dict(zip(names, record.values(), strict=True))
 
 
@@ -202,9 +204,17 @@ def _count_words(texts: pa.Array) -> np.ndarray:
 
 
 def _first_of(columns: dict[str, pa.Array], names: Sequence[str], rows: int) -> pa.Array:
-    present = [pc.utf8_trim_whitespace(columns[name].cast(pa.string())) for name in names if name in columns]
+    present = [pc.utf8_trim_whitespace(_as_digits(columns[name])) for name in names if name in columns]
     nothing = pa.nulls(rows, pa.string())
     return pc.coalesce(*[pc.if_else(pc.equal(column, ""), nothing, column) for column in present], nothing)
+
+
+def _as_digits(column: pa.Array) -> pa.Array:
+    """pandas turns whole numbers with a gap among them into floats, which Arrow would write as 1.2e+12."""
+    if pa.types.is_floating(column.type):
+        with suppress(pa.ArrowInvalid):
+            column = column.cast(pa.int64())
+    return column.cast(pa.string())
 
 
 def _dates(spelled: pa.Array) -> tuple[dict[str, pa.Array], dict[str, Any]]:

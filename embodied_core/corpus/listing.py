@@ -8,6 +8,8 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any
 
+from fsspec.implementations.local import LocalFileSystem
+
 from embodied_core.corpus.readers import SUFFIXES
 from embodied_core.corpus.streams import InputFile, open_archive
 from embodied_core.errors import EmbodiedError
@@ -38,6 +40,17 @@ def find_files(inputs: Sequence[files.PathLike]) -> tuple[list[InputFile], list[
     return sorted(_with_distinct_sources(list(found.values())), key=lambda file: file.source), passed_over
 
 
+def check_apart(inputs: Sequence[files.PathLike], found: Sequence[InputFile], output: files.PathLike) -> None:
+    """A run in an input folder is passed over, so a rerun would lose any corpus file that lay in it."""
+    run = files.absolute(output) + "/"
+    if any(run.startswith(files.absolute(given) + "/") for given in inputs) and any(
+        file.url.startswith(run) for file in found
+    ):
+        raise EmbodiedError(
+            f"{output} holds corpus files. Give the run a folder of its own, such as {run}run"
+        )
+
+
 def _expand(given: str) -> Iterator[tuple[InputFile, bool]]:
     """Each file, and whether the user named that very file. A name that exists is never a pattern."""
     fs, path = files.locate(given)
@@ -58,9 +71,11 @@ def _expand(given: str) -> Iterator[tuple[InputFile, bool]]:
         for name in entries
         if name.endswith("/" + MARKER) and _is_run(prefix + name)
     )
-    for name, info in entries.items():
-        source = name.removeprefix(root).lstrip("/")
+    for name, listed in entries.items():
+        # A file's name need not be valid Unicode, and a table's text must.
+        source = name.removeprefix(root).lstrip("/").encode(errors="backslashreplace").decode()
         if named or not (_STRAY.search(source) or name.startswith(runs)):
+            info = fs.info(name) if listed.get("islink") and fs.isfile(name) else listed
             url = name if "://" in name else prefix + name
             file = InputFile(url, source, info["size"] or 0, files.file_version(info))
             members = _members(file)
@@ -68,9 +83,10 @@ def _expand(given: str) -> Iterator[tuple[InputFile, bool]]:
 
 
 def _files_under(fs: Any, folder: str) -> dict[str, Any]:
-    """Links to files are followed. A link to a folder is not, as it may lead in a circle."""
-    entries = fs.find(folder, detail=True).items()
-    return {name: fs.info(name) if info.get("islink") and fs.isfile(name) else info for name, info in entries}
+    """A link to a folder is not followed, as it may lead in a circle."""
+    if isinstance(fs, LocalFileSystem):  # it would pass over a folder that it may not list, in silence
+        return fs.find(folder, detail=True, on_error="raise")
+    return fs.find(folder, detail=True)
 
 
 def _is_run(marker: str) -> bool:

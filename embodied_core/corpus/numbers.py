@@ -5,10 +5,10 @@ import pyarrow.compute as pc
 
 WHOLE, DECIMAL_POINT, DECIMAL_COMMA = "whole", "decimal point", "decimal comma"
 
-_MISSING = r"(?i)^(?:|na|n/a|nan|null|none|#.*[!?A])$"
+_MISSING = r"(?i)^(?:|na|n/a|nan|null|none|#n/a|#(?-i:[A-Z/0]+)[!?])$"
 _GAP = r"[ \x{a0}\x{202f}]"
 # A leading zero or a bare exponent marks a code, such as 007 or 1e3.
-_DECIMAL = r"^-?(?:0|[1-9]\d{0,14}|[1-9]\d{0,2}(?:(?:[%s]|%s)\d{3}){1,4})(?:[%s]\d+(?:[eE][-+]\d+)?)?$"
+_DECIMAL = r"^-?(?:0|[1-9]\d{0,14}|[1-9]\d{0,2}(?:(?:[%s]|%s)\d{3}){1,4})(?:[%s]\d+)?(?:[eE][-+]\d+)?$"
 _PATTERNS = {
     WHOLE: r"^-?(?:0|[1-9]\d{0,17})(?:[.,]00?)?$",
     DECIMAL_POINT: _DECIMAL % (",", _GAP, "."),

@@ -24,9 +24,7 @@ def read_plain(stream: IO[str], source: str) -> Iterator[Numbered]:
         yield 1, TOO_LONG
         return
     if text.count("\0", 0, 1000) > 2:
-        raise UnreadableError(
-            "it is not text, or is UTF-16 with no byte-order mark; if so, pass --encoding utf-16-le"
-        )
+        raise UnreadableError("it is not text in a known encoding; name one with --encoding")
     fields = {}
     if start := _GUTENBERG_START.search(text, 0, 50_000):
         fields = {

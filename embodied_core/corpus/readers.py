@@ -122,7 +122,8 @@ def _read_json(
     text: IO[str], wanted: Collection[str], by_line: bool
 ) -> Iterator[tuple[int, Record | BadRecord | str]]:
     """JSON Lines or a list, whatever the ending says; else one object, which may hold the list."""
-    start = text.read(_BLOCK_CHARS)
+    # Only a few lines, as damage further on in an archive would cost all that is read here.
+    start = "".join(text.readline(_BLOCK_CHARS) for _ in range(5))
     if re.match(r'\s*\[\s*[{"\]]', start):
         start += text.read(MAX_RECORD_CHARS)
         items = _json_value(start) if len(start) < MAX_RECORD_CHARS else None
@@ -131,7 +132,7 @@ def _read_json(
             enumerate(map(_as_record, items), 1) if isinstance(items, list) else _stream_list(start, text)
         )
         return
-    start += text.readline(MAX_RECORD_CHARS)
+    start += text.readline(MAX_RECORD_CHARS) + text.readline(MAX_RECORD_CHARS)
     if (
         by_line
         or re.match(r"\s*\{.*\}\s*\{", start[: start.find("\n", start.find("{")) + 100])
@@ -147,11 +148,23 @@ def _read_json(
     record = parse_json(whole)
     if isinstance(record, BadRecord):
         raise UnreadableError(f"it is {record.detail}")
-    lists = [
-        value for value in record.values() if isinstance(value, list) and value and isinstance(value[0], dict)
-    ]
-    is_wrapper = len(lists) == 1 and not any(field_name(name) in wanted for name in record)
-    yield from enumerate(map(_as_record, lists[0] if is_wrapper else [record]), 1)
+    yield from enumerate(map(_as_record, _unpacked(record, wanted)), 1)
+
+
+def _unpacked(record: Record, wanted: Collection[str]) -> list[Any]:
+    """One object may wrap the list of records, or hold a column under each name, as pandas writes it."""
+    values = list(record.values())
+    if not any(field_name(name) in wanted for name in record):
+        lists = [
+            value for value in values if isinstance(value, list) and value and isinstance(value[0], dict)
+        ]
+        return lists[0] if len(lists) == 1 else [record]
+    is_keyed = all(isinstance(value, dict) and value.keys() == values[0].keys() for value in values)
+    if is_keyed and (len(values) > 1 or "0" in values[0]):
+        return [{name: column[key] for name, column in record.items()} for key in values[0]]
+    if len(values) > 1 and all(isinstance(value, list) and len(value) == len(values[0]) for value in values):
+        return [dict(zip(record, row, strict=True)) for row in zip(*values, strict=True)]
+    return [record]
 
 
 def _stream_list(start: str, text: IO[str]) -> Iterator[Numbered]:
@@ -180,5 +193,8 @@ def _read_parquet(file: InputFile) -> Iterator[Numbered]:
         try:
             batches = pq.ParquetFile(binary, buffer_size=1 << 20, pre_buffer=False).iter_batches(1024)
             yield from enumerate(chain.from_iterable(batch.to_pylist() for batch in batches), 1)
-        except pa.ArrowException as error:
-            raise UnreadableError(f"it is not a whole Parquet file ({error})") from error
+        except (pa.ArrowException, OSError, UnicodeError) as error:
+            if isinstance(error, OSError) and (error.errno or type(error) is not OSError):
+                raise  # the disk's or the network's fault, which may pass. Arrow's own has no number
+            fault = str(error).partition("\n")[0]
+            raise UnreadableError(f"it is not a whole Parquet file ({fault}); fetch it again") from error

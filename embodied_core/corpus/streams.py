@@ -1,6 +1,8 @@
 """A file's name to its format, and its bytes to text."""
 
+import codecs
 import io
+import json
 import lzma
 import zipfile
 from collections.abc import Iterator
@@ -14,11 +16,14 @@ import charset_normalizer
 from fsspec.compression import compr
 from fsspec.utils import infer_compression
 
+from embodied_core.mentions.settings import codec_name
 from embodied_core.store.files import locate
 
-ENCODING_SAMPLE_BYTES = 8 << 20
-# English text comes in these. A longer list only adds wrong guesses on short files.
-ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_32"]
+ENCODING_SAMPLE_BYTES = 1 << 20
+
+# Beside UTF-8, English text comes in these. A longer list only adds wrong guesses on short files.
+_ENCODINGS = ["cp1252", "utf_16", "utf_32"]
+_STRAY_BYTES = "embodied.stray_bytes"
 
 
 class UnreadableError(Exception):
@@ -56,27 +61,62 @@ def open_archive(url: str, version: str) -> zipfile.ZipFile:
 
 @contextmanager
 def open_binary(file: InputFile) -> Iterator[IO[bytes]]:
-    fs, path = locate(file.url)
-    with open_archive(file.url, file.version).open(file.member) if file.member else fs.open(path) as stored:
-        yield compr[file.compression](stored, mode="rb") if file.compression else stored
+    try:
+        with _open_stored(file) as stored:
+            yield compr[file.compression](stored, mode="rb") if file.compression else stored
+    except Exception as error:
+        if not _is_damage(error):
+            raise
+        raise UnreadableError(f"the archive is cut short or corrupt ({error}); fetch it again") from error
+
+
+def _open_stored(file: InputFile) -> IO[bytes]:
+    if not file.member:
+        fs, path = locate(file.url)
+        return fs.open(path)
+    archive = open_archive(file.url, file.version)
+    try:
+        return archive.open(file.member)
+    except RuntimeError as error:  # a password, or a method of compression that Python lacks
+        raise UnreadableError(f"it cannot be taken from its archive ({error}); unpack that first") from error
 
 
 @contextmanager
 def open_text(file: InputFile, encoding: str | None = None) -> Iterator[io.TextIOWrapper]:
-    """Bytes that do not fit the encoding become lone surrogates, so that one record fails and not the file."""
+    """Bytes that cannot be decoded become lone surrogates, so that one record fails and not the file."""
     with open_binary(file) as binary:
         stream = io.BufferedReader(_UpToDamage(binary), ENCODING_SAMPLE_BYTES)
-        sample = stream.peek()
-        if len(sample) == ENCODING_SAMPLE_BYTES:
-            sample = sample.rpartition(b"e")[0]  # end the sample on a whole character
-        yield io.TextIOWrapper(stream, encoding or _encoding_of(sample), errors="surrogateescape")
+        codec = codec_name(encoding or _encoding_of(stream.peek()))
+        yield io.TextIOWrapper(
+            stream,
+            "utf-8-sig" if codec == "utf-8" else codec,
+            errors="surrogateescape" if encoding else _STRAY_BYTES,
+        )
 
 
 def _encoding_of(sample: bytes) -> str:
-    match = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=10).best()
-    if match is None:
+    """The library is not asked about UTF-8: it takes that for cp1252 at one bad byte, or one odd symbol."""
+    if 0 in sample[:2]:  # UTF-16 or UTF-32 with no byte-order mark
+        return json.detect_encoding(sample)
+    if _is_mostly_utf8(sample):
+        return "utf-8"
+    match = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=10).best()
+    if match is None and 0 in sample[:1000]:
         raise UnreadableError("it is not text in a known encoding; name one with --encoding")
-    return match.encoding.replace("utf_8", "utf_8_sig")
+    return match.encoding if match else "utf-8"
+
+
+def _is_mostly_utf8(sample: bytes) -> bool:
+    text = sample.decode(errors="ignore")
+    return len(sample) - len(text.encode()) <= len(text) - len(text.encode("ascii", errors="ignore"))
+
+
+def _as_windows(error: Any) -> tuple[str, int]:
+    """Stray bytes come from a Windows file that was joined on, or whose first accent lies past the sample."""
+    return error.object[error.start : error.end].decode("cp1252", "surrogateescape"), error.end
+
+
+codecs.register_error(_STRAY_BYTES, _as_windows)
 
 
 class _UpToDamage(io.RawIOBase):
@@ -93,9 +133,8 @@ class _UpToDamage(io.RawIOBase):
         filled = 0
         while filled < len(buffer) and not self._damage:
             try:
-                data = self._read(
-                    min(len(buffer) - filled, 1 << 13)
-                )  # a failed read loses all that it asked for
+                # A failed read loses all that it asked for.
+                data = self._read(min(len(buffer) - filled, 1 << 13))
             except Exception as error:
                 if not _is_damage(error):
                     raise
@@ -106,7 +145,7 @@ class _UpToDamage(io.RawIOBase):
             buffer[filled : filled + len(data)] = data
             filled += len(data)
         if self._damage and not filled:
-            raise UnreadableError(f"the archive is cut short or corrupt ({self._damage}); fetch it again")
+            raise self._damage
         return filled
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice
@@ -9,11 +10,20 @@ from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook
 
-from embodied_core.corpus.record import MAX_RECORD_CHARS, BadRecord, Numbered, field_name, missing_column
+from embodied_core.corpus.record import (
+    MAX_RECORD_CHARS,
+    BadRecord,
+    Numbered,
+    distinct_names,
+    field_name,
+    missing_column,
+)
 from embodied_core.corpus.streams import UnreadableError
 
 HEADER_SEARCH_ROWS = 50
 SEPARATORS = ",\t;|"
+
+_NO_NAME = re.compile(r"\s*(?:\d|(?:\S+\s+){3}\S)")  # a number, or a sentence
 
 Row = tuple[int, Sequence[Any]]
 
@@ -77,10 +87,24 @@ def _split(lines: Iterator[str], separator: str) -> Iterator[Row]:
 
 def _find_header(top: Sequence[Row], wanted: Collection[str]) -> Row | None:
     """The first row that names a wanted column. A title of one cell yields to a real header below it."""
-    rows = [row for row in top if any(field_name(cell) in wanted for cell in row[1])]
-    if len(rows) > 1 and sum(map(bool, rows[0][1])) == 1 < sum(map(bool, rows[1][1])):
+    rows = [
+        row
+        for index, row in enumerate(top)
+        if any(field_name(cell) in wanted for cell in row[1]) and not _is_data(row, top[:index], wanted)
+    ]
+    if len(rows) > 1 and _width(rows[0]) == 1 < _width(rows[1]):
         return rows[1]
     return rows[0] if rows else None
+
+
+def _is_data(row: Row, above: Sequence[Row], wanted: Collection[str]) -> bool:
+    """A cell may hold "post" or "comment" as its value, under a header that names no wanted column."""
+    has_values = any(_NO_NAME.match(cell) for cell in row[1] if field_name(cell) not in wanted)
+    return has_values and any(_width(earlier) >= _width(row) for earlier in above)
+
+
+def _width(row: Row) -> int:
+    return sum(map(bool, row[1]))
 
 
 def _header_rank(top: Sequence[Row], wanted: Collection[str]) -> tuple[bool, int]:
@@ -97,7 +121,7 @@ def _records(rows: Iterable[Row], wanted: Collection[str], separator: str = "") 
     if header is None:
         widest = max((cells for _, cells in top[:5]), key=len)
         raise missing_column(wanted, widest)
-    names = _distinct(header[1])
+    names = distinct_names(map(field_name, header[1]))
     for number, cells in chain(top[top.index(header) + 1 :], filled):
         if len(names) == 1:
             cells = [separator.join(cells)]
@@ -108,10 +132,3 @@ def _records(rows: Iterable[Row], wanted: Collection[str], separator: str = "") 
             yield number, BadRecord("malformed", detail)
         else:
             yield number, {name: cell or None for name, cell in zip(names, cells, strict=False) if name}
-
-
-def _distinct(header: Sequence[str]) -> list[str]:
-    names: list[str] = []
-    for position, name in enumerate(map(field_name, header), 1):
-        names.append(f"{name}_{position}" if name and name in names else name)
-    return names

@@ -71,6 +71,14 @@ def settle(staging: Staging, settings: ExtractSettings, units: Sequence[Sequence
         db.execute("SET memory_limit = '400MB'; SET threads = 2; SET preserve_insertion_order = false")
         columns = ["source", "record", "words", "_id", "_hash", "_failure", "_detail"]
         _load(db, "documents", _numbered(staging, shards, "documents", columns))
+        failures = db.sql(
+            "SELECT source, record, _failure AS reason, _detail AS detail FROM documents "
+            "WHERE _failure IS NOT NULL ORDER BY source, record"
+        )
+        if not db.sql("SELECT 1 FROM documents WHERE words > 0 LIMIT 1").fetchall():
+            raise _nothing_read(
+                failures
+            )  # before publishing, so that a mistyped option costs no earlier results
         for table, column, eligible in (
             ("repeats", "_hash", f"words >= {SHORT_TEXT_WORDS}"),
             ("repeated_ids", "_id", "_id IS NOT NULL"),
@@ -78,10 +86,6 @@ def settle(staging: Staging, settings: ExtractSettings, units: Sequence[Sequence
             db.execute(f"CREATE TABLE {table} AS {_LOSERS.format(column=column, eligible=eligible)}")
         rare = _rare_parts(db, staging, shards) if settings.drop_rare_parts else []
         marks = _write_marks(db, staging, shards)
-        failures = db.sql(
-            "SELECT source, record, _failure AS reason, _detail AS detail FROM documents "
-            "WHERE _failure IS NOT NULL ORDER BY source, record"
-        )
         name = shard_name(files.fingerprint(sorted(shards)))
         if not files.exists(staging.run.path("failures", name)):
             write_shard(staging.run.path("failures", name), failures.to_arrow_table().cast(FAILURES))
@@ -92,6 +96,14 @@ def settle(staging: Staging, settings: ExtractSettings, units: Sequence[Sequence
             dict(failures.aggregate("reason, count(*)").fetchall()),
             [message for (message,) in lost],
         )
+
+
+def _nothing_read(failures: duckdb.DuckDBPyRelation) -> EmbodiedError:
+    for source, record, reason, detail in failures.limit(1).fetchall():
+        place = source if reason == LOST_FILE else f"{source}, record {record}"
+        others = f" There are {len(failures):,} failures in all." if len(failures) > 1 else ""
+        return EmbodiedError(f"No document could be read. {place}: {detail}.{others}")
+    return EmbodiedError("The corpus is empty: its files hold no text. Check the path, and --text-column.")
 
 
 def marks_url(staging: Staging, marks: str) -> str:

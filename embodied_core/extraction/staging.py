@@ -66,7 +66,7 @@ def stage_share(staging: Staging, settings: ExtractSettings, finder: Finder, sha
         shard = f"{share.unit.key}-{count - 1}"
         urls = [staging.url(shard, kind) for kind in ("mentions", "documents")]
         if (count - 1) % share.of == share.index and not all(map(files.exists, urls)):
-            documents = to_documents(chunk, settings)
+            documents = to_documents(chunk, settings, finder.count)
             mentions = finder.find(documents.texts, documents.utf8)
             write_shard(urls[0], mentions)
             write_shard(urls[1], documents.table, documents.receipt)

@@ -54,6 +54,11 @@ class Finder:
                 found.append((int(rows[owner]), *mention, index, (starts[index] + mention[2]) / starts[-1]))
         return pa.table(list(zip(*found, strict=True)), schema=FOUND) if found else FOUND.empty_table()
 
+    def count(self, text: str) -> int:
+        """About how many mentions `find` would give, at a small part of its cost."""
+        shortest_first = f"(?U){self._matcher.cheap_test}"
+        return pc.count_substring_regex(pa.array([text]), shortest_first)[0].as_py()
+
     def _passing(self, texts: pa.Array) -> np.ndarray:
         return (
             pc.indices_nonzero(pc.match_substring_regex(texts, self._matcher.cheap_test))

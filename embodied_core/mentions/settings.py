@@ -27,9 +27,12 @@ class ExtractSettings:
             raise EmbodiedError(
                 f"There is no date order {self.date_order!r}. Choose {' or '.join(DATE_ORDERS)}."
             )
-        try:
-            codecs.lookup(self.encoding or "utf-8")
-        except LookupError:
-            raise EmbodiedError(
-                f"There is no encoding {self.encoding!r}. Try utf-8, cp1252 or utf-16."
-            ) from None
+        codec_name(self.encoding or "utf-8")
+
+
+def codec_name(encoding: str) -> str:
+    try:
+        "a".encode(encoding)  # "hex" is a codec too, but not of text
+    except LookupError:
+        raise EmbodiedError(f"There is no encoding {encoding!r}. Try utf-8, cp1252 or utf-16.") from None
+    return codecs.lookup(encoding).name
