@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -19,6 +20,9 @@ from click.testing import CliRunner
 from hypothesis import settings
 
 from ray_jobs.cli import main
+
+# A shell's background job ignores Ctrl-C, and would hand that on to the commands that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 ROOT = Path(__file__).parents[1]
 EXAMPLE_CORPUS = ROOT / "examples" / "posts.jsonl"

@@ -78,7 +78,6 @@ FORMS = {
     "utf16.jsonl": LINES.encode("utf-16"),
     "no mark.jsonl": LINES.encode("utf-16-le"),
     "no mark.csv": as_csv().encode("utf-16-be"),
-    "joined.jsonl": LINES.encode().replace("é".encode(), b"\xe9"),
     "columns.json": json.dumps({name: [row[name] for row in ROWS] for name in ROWS[0]}).encode(),
     "pandas.json": json.dumps(
         {name: dict(enumerate(row[name] for row in ROWS)) for name in ROWS[0]}

@@ -1,8 +1,6 @@
 """A file's name to its format, and its bytes to text."""
 
-import codecs
 import io
-import json
 import lzma
 import zipfile
 from collections.abc import Iterator
@@ -12,7 +10,7 @@ from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import IO, Any
 
-import charset_normalizer
+import chardet
 from fsspec.compression import compr
 from fsspec.utils import infer_compression
 
@@ -21,9 +19,8 @@ from embodied_core.store.files import locate
 
 ENCODING_SAMPLE_BYTES = 1 << 20
 
-# Beside UTF-8, English text comes in these. A longer list only adds wrong guesses on short files.
-_ENCODINGS = ["cp1252", "utf_16", "utf_32"]
-_STRAY_BYTES = "embodied.stray_bytes"
+# English text comes in these. A longer list only adds wrong guesses on short files.
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 
 
 class UnreadableError(Exception):
@@ -87,36 +84,16 @@ def open_text(file: InputFile, encoding: str | None = None) -> Iterator[io.TextI
     with open_binary(file) as binary:
         stream = io.BufferedReader(_UpToDamage(binary), ENCODING_SAMPLE_BYTES)
         codec = codec_name(encoding or _encoding_of(stream.peek()))
-        yield io.TextIOWrapper(
-            stream,
-            "utf-8-sig" if codec == "utf-8" else codec,
-            errors="surrogateescape" if encoding else _STRAY_BYTES,
-        )
+        yield io.TextIOWrapper(stream, "utf-8-sig" if codec == "utf-8" else codec, errors="surrogateescape")
 
 
 def _encoding_of(sample: bytes) -> str:
-    """The library is not asked about UTF-8: it takes that for cp1252 at one bad byte, or one odd symbol."""
-    if 0 in sample[:2]:  # UTF-16 or UTF-32 with no byte-order mark
-        return json.detect_encoding(sample)
-    if _is_mostly_utf8(sample):
-        return "utf-8"
-    match = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=10).best()
-    if match is None and 0 in sample[:1000]:
+    found = chardet.detect(
+        sample, max_bytes=ENCODING_SAMPLE_BYTES, include_encodings=_ENCODINGS, no_match_encoding="utf-8"
+    )["encoding"]
+    if found is None:
         raise UnreadableError("it is not text in a known encoding; name one with --encoding")
-    return match.encoding if match else "utf-8"
-
-
-def _is_mostly_utf8(sample: bytes) -> bool:
-    text = sample.decode(errors="ignore")
-    return len(sample) - len(text.encode()) <= len(text) - len(text.encode("ascii", errors="ignore"))
-
-
-def _as_windows(error: Any) -> tuple[str, int]:
-    """Stray bytes come from a Windows file that was joined on, or whose first accent lies past the sample."""
-    return error.object[error.start : error.end].decode("cp1252", "surrogateescape"), error.end
-
-
-codecs.register_error(_STRAY_BYTES, _as_windows)
+    return found.replace("ascii", "utf-8")
 
 
 class _UpToDamage(io.RawIOBase):
