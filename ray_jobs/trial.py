@@ -22,6 +22,7 @@ from ray_jobs.session import cluster_count, cluster_limit, worker_errors
 
 _RESTARTS = 3
 _PROGRESS = "progress.json"
+_REFUSAL = "refusal.json"
 
 
 def trial_key(data: TrainingData, settings: TrainSettings) -> str:
@@ -72,6 +73,9 @@ def run_trial(
     )
     with worker_errors(), _showing_progress(title, trial):
         _fit(trainer)
+    if refusal := files.read_json(f"{trial}/{_REFUSAL}"):
+        files.remove(f"{trial}/{_REFUSAL}")
+        raise EmbodiedError(refusal)
     files.remove(f"{trial}/checkpoints")
     return trial
 
@@ -117,7 +121,13 @@ def _train_worker(config: dict[str, Any]) -> None:
     from embodied_core.model.trial import Trial
 
     torch.set_num_threads(config["threads"])
-    trial = Trial(ray.get(config["data"]), config["settings"], get_device())
+    try:
+        trial = Trial(ray.get(config["data"]), config["settings"], get_device())
+    except EmbodiedError as error:
+        if train.get_context().get_world_size() > 1:
+            raise  # the others may be waiting for this one
+        files.write_json(f"{config['trial']}/{_REFUSAL}", str(error))  # raising would restart it in vain
+        return
     loop = trial.loop
     if checkpoint := train.get_checkpoint():
         with checkpoint.as_directory() as saved:

@@ -83,7 +83,7 @@ def test_supervision_learns_stores_and_resumes(ray_session, data, tmp_path):
     assert len(table) == 8 and min(measured(row["Macro F1"]) for row in table[5:]) > 80
     assert table[5]["Trained on"] == "gold + patterns + LLM" and table[5]["Macro F1"].endswith("(85.4)")
     stored = duckdb.sql(f"SELECT count(DISTINCT condition), count(*) FROM '{tmp_path}/supervision/*.parquet'")
-    assert stored.fetchone() == (8, 16)
+    assert stored.fetchall() == [(8, 16)]
 
     before = stamps(tmp_path)
     lost = min(before)
