@@ -16,7 +16,7 @@ from embodied_core.model.settings import PAPER
 from embodied_core.store.run import Run
 from embodied_core.store.shards import as_mentions, kept, read_shard
 
-SAMPLE = 480
+SAMPLE = 320
 
 if __name__ == "__main__":
     mentions = [

@@ -56,11 +56,10 @@ def extract(data, work):
 
 def scan(data, work):
     filtering = datatrove("blogs", data / "blogs", work).seconds
-    for scope in ("broad", "cheer"):
-        run = fresh(work, scope)
-        ours = show(f"scan, {scope}", *EMBODIED, "scan", data / "blogs", "--scope", scope, "-o", run)
-        bert = float(measure(sys.executable, HERE / "bert_peer.py", run).output)
-        compare(f"scan, {scope}", ours.seconds, filtering + bert, 100)
+    run = fresh(work, "blogs")
+    ours = show("scan, blogs", *EMBODIED, "scan", data / "blogs", "-o", run)
+    bert = float(measure(sys.executable, HERE / "bert_peer.py", run).output)
+    compare("scan", ours.seconds, filtering + bert, 100)
 
 
 def patterns(data, work):

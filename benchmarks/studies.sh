@@ -17,14 +17,15 @@ embodied experiment supervision --gold "$gold" --dev "$dev" --test "$test" --pat
 
 embodied experiment smoothing "$data"/emotion/{empathetic-dialogues,goemotions,emoint,isear} \
   --emolex "$data"/lexicons/NRC-emotion-*.txt --eec "$gold" "$dev" "$test" \
-  --value 0.1 --value 0.2 --seeds 3 --test-rows 2000 --epochs 6 --min-steps 100 --learning-rate 1e-3 "${small[@]}"
+  --value 0.1 --value 0.2 --seeds 3 --test-rows 1000 --epochs 4 --min-steps 80 --learning-rate 1e-3 --dropout 0 \
+  "${small[@]}"
 
 embodied experiment baselines --train ge-bert "$data/emotion/goemotions" \
   --train studies/spanemo.py "$data/emotion/semeval2018-ec" --train studies/seq2emo.py "$data/emotion/goemotions" \
-  --dev "$dev" --test "$data/labelled/model-test.jsonl.gz" --epochs 2 --learning-rate 1e-3 "${small[@]}"
+  --dev "$dev" --test "$data/labelled/model-test.jsonl.gz" --epochs 1 --learning-rate 1e-3 --dropout 0 "${small[@]}"
 
 transformers serve "$llm" --dtype float32 --host 127.0.0.1 --port 8731 >"$work/server.log" 2>&1 &
 trap 'kill $!' EXIT
 until (: </dev/tcp/127.0.0.1/8731) 2>/dev/null; do sleep 1; done
 embodied experiment prompting --model "$llm" --base-url http://127.0.0.1:8731/v1 --gold "$gold" --test "$test" \
-  --prompt paper --prompt plain --seeds 1 --test-rows 50 -o "$work"
+  --seeds 1 --test-rows 40 -o "$work"
