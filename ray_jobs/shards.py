@@ -123,7 +123,7 @@ def _configure() -> None:
     # By default a pool grows only when items queue at its actors, which ours never do.
     context.autoscaling_config.actor_pool_util_upscaling_threshold = 0.75
     for handler in logging.getLogger("ray.data").handlers:
-        if type(handler) is not logging.FileHandler and isinstance(handler, logging.StreamHandler):
+        if isinstance(handler, ray._private.log.PlainRayHandler):
             handler.setLevel(logging.CRITICAL)
 
 
