@@ -1,6 +1,6 @@
 """Each named query and the report at 10 million mentions, as whole commands on two cores.
 
-    embodied scan ../shared/data/blogs -o runs/blogs
+    embodied scan DATA/blogs -o runs/blogs
     python benchmarks/analysis.py runs/blogs runs/ten-million
 
 The large run repeats the small one, shard by shard, with new ids and authors. It is made once and then reused.

@@ -1,6 +1,6 @@
 """The rates and the projection in docs/scale.md.
 
-python benchmarks/scale.py ../shared/data/blogs --sentences 2200000
+python benchmarks/scale.py DATA/blogs --sentences 2200000
 """
 
 import argparse
