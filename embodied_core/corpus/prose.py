@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import IO
 
 from embodied_core.corpus.record import MAX_RECORD_CHARS, TOO_LONG, Numbered
-from embodied_core.corpus.streams import UnreadableError
+from embodied_core.corpus.streams import NOT_TEXT, UnreadableError
 
 _GUTENBERG_START = re.compile(r"^\*\*\* ?START OF TH(?:E|IS) PROJECT GUTENBERG[^*]*\*\*\*", re.M | re.I)
 _GUTENBERG_END = re.compile(r"\n(?:\*\*\* ?END OF TH(?:E|IS)|End of(?: the)?) Project Gutenberg", re.I)
@@ -24,7 +24,7 @@ def read_plain(stream: IO[str], source: str) -> Iterator[Numbered]:
         yield 1, TOO_LONG
         return
     if text.count("\0", 0, 1000) > 2:
-        raise UnreadableError("it is not text in a known encoding; name one with --encoding")
+        raise UnreadableError(NOT_TEXT)
     fields = {}
     if start := _GUTENBERG_START.search(text, 0, 50_000):
         fields = {

@@ -18,6 +18,7 @@ from embodied_core.mentions.settings import codec_name
 from embodied_core.store.files import locate
 
 ENCODING_SAMPLE_BYTES = 1 << 20
+NOT_TEXT = "it is not text in a known encoding; name one with --encoding"
 
 # English text comes in these. A longer list only adds wrong guesses on short files.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
@@ -92,7 +93,7 @@ def _encoding_of(sample: bytes) -> str:
         sample, max_bytes=ENCODING_SAMPLE_BYTES, include_encodings=_ENCODINGS, no_match_encoding="utf-8"
     )["encoding"]
     if found is None:
-        raise UnreadableError("it is not text in a known encoding; name one with --encoding")
+        raise UnreadableError(NOT_TEXT)
     return found.replace("ascii", "utf-8")
 
 

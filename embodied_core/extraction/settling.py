@@ -75,10 +75,9 @@ def settle(staging: Staging, settings: ExtractSettings, units: Sequence[Sequence
             "SELECT source, record, _failure AS reason, _detail AS detail FROM documents "
             "WHERE _failure IS NOT NULL ORDER BY source, record"
         )
+        # Before publishing, so that a mistyped option costs no earlier results.
         if not db.sql("SELECT 1 FROM documents WHERE words > 0 LIMIT 1").fetchall():
-            raise _nothing_read(
-                failures
-            )  # before publishing, so that a mistyped option costs no earlier results
+            raise _nothing_read(failures)
         for table, column, eligible in (
             ("repeats", "_hash", f"words >= {SHORT_TEXT_WORDS}"),
             ("repeated_ids", "_id", "_id IS NOT NULL"),
@@ -99,11 +98,14 @@ def settle(staging: Staging, settings: ExtractSettings, units: Sequence[Sequence
 
 
 def _nothing_read(failures: duckdb.DuckDBPyRelation) -> EmbodiedError:
-    for source, record, reason, detail in failures.limit(1).fetchall():
-        place = source if reason == LOST_FILE else f"{source}, record {record}"
-        others = f" There are {len(failures):,} failures in all." if len(failures) > 1 else ""
-        return EmbodiedError(f"No document could be read. {place}: {detail}.{others}")
-    return EmbodiedError("The corpus is empty: its files hold no text. Check the path, and --text-column.")
+    if not (count := len(failures)):
+        return EmbodiedError(
+            "The corpus is empty: its files hold no text. Check the path, and --text-column."
+        )
+    ((source, record, reason, detail),) = failures.limit(1).fetchall()
+    place = source if reason == LOST_FILE else f"{source}, record {record}"
+    others = f" There are {count:,} failures in all." if count > 1 else ""
+    return EmbodiedError(f"No document could be read. {place}: {detail}.{others}")
 
 
 def marks_url(staging: Staging, marks: str) -> str:
